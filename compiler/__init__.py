@@ -1,0 +1,1 @@
+"""What users touch: file formats, graphs, sessions and the commands."""

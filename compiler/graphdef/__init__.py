@@ -1,0 +1,1 @@
+"""GraphDef messages to and from `tfg`."""

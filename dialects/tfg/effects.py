@@ -1,0 +1,65 @@
+"""Which nodes do more than compute outputs from inputs."""
+
+from collections.abc import Iterator, Mapping
+
+from xdsl.dialects.builtin import ArrayAttr, SymbolRefAttr
+
+from tfir.dialects import attr_value
+from tfir.dialects.tf_type import FuncAttr
+from tfir.dialects.tfg import signature
+from tfir.dialects.tfg.ops import FuncOp, NodeOp, nodes
+
+# These are marked stateful only because the functions that they call might be.
+_CALLERS = ("Case", "If", "StatefulPartitionedCall", "While")
+
+
+def callees(node: NodeOp) -> Iterator[FuncAttr]:
+    """The functions that a node's own attributes name, and its op if that is not registered."""
+    if signature.find(node.op_type) is None:
+        attrs = {name: a for name, a in node.attributes.items() if not name.startswith("_")}
+        yield attr_value.function(node.op_type, attrs)
+    for name, attribute in node.attributes.items():
+        for item in attribute.data if type(attribute) is ArrayAttr else (attribute,):
+            if type(item) in (FuncAttr, SymbolRefAttr) and not name.startswith("_"):
+                yield attr_value.to_python(item)
+
+
+class Effects:
+    """Tells whether a node reads or changes state, itself or through the functions it calls.
+
+    Such a node may not be folded, merged with its twin or moved past a control edge. Custom ops
+    count, since nothing is known of them.
+    """
+
+    def __init__(self, library: Mapping[str, FuncOp]) -> None:
+        self._library = library
+        self._functions: dict[str, bool] = {}
+
+    def __call__(self, node: NodeOp) -> bool:
+        return _is_stateful(node) or any(self.of_function(f.symbol.data) for f in callees(node))
+
+    def of_function(self, name: str) -> bool:
+        if name not in self._functions:
+            self._functions[name] = self._search(name)
+        return self._functions[name]
+
+    def _search(self, start: str) -> bool:
+        seen, pending = {start}, [start]
+        while pending:
+            function = self._library.get(pending.pop())
+            if function is None:
+                return True
+            for node in nodes(function):
+                if _is_stateful(node):
+                    return True
+                called = {callee.symbol.data for callee in callees(node)} - seen
+                seen |= called
+                pending += called
+        return False
+
+
+def _is_stateful(node: NodeOp) -> bool:
+    declared = signature.find(node.op_type)
+    if declared is None or node.op_type in _CALLERS:
+        return False
+    return declared.is_stateful or declared.takes_references or declared.gives_references

@@ -1,0 +1,49 @@
+"""Which names of a graph are fed or fetched, and so must survive every pass."""
+
+from collections.abc import Sequence
+
+import attrs
+from xdsl.dialects.builtin import ModuleOp
+
+from tfir.dialects import attr_value
+from tfir.dialects.tfg.ops import GraphOp, nodes
+from tfir.dialects.tfg.order import PLACEHOLDERS
+
+_FEEDS, _FETCHES = "tfir.feeds", "tfir.fetches"
+
+
+def split_tensor_name(name: str) -> tuple[str, int | None]:
+    """`"x:1"` as `("x", 1)`, and a node's name `"x"` as `("x", None)`."""
+    node, colon, index = name.rpartition(":")
+    is_index = colon and index.isascii() and index.isdigit() and len(index) < 10
+    return (node, int(index)) if is_index else (name, None)
+
+
+@attrs.frozen
+class Interface:
+    """The tensors (`x:0`) or nodes (`x`) that a module's user will feed and fetch."""
+
+    feeds: Sequence[str] = ()
+    fetches: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, module: ModuleOp) -> "Interface":
+        found = (module.attributes.get(key) for key in (_FEEDS, _FETCHES))
+        return cls(*(() if names is None else attr_value.to_python(names) for names in found))
+
+    def attach(self, module: ModuleOp) -> None:
+        for key, names in ((_FEEDS, self.feeds), (_FETCHES, self.fetches)):
+            module.attributes.pop(key, None)
+            if names:
+                module.attributes[key] = attr_value.from_python(list(names))
+
+    def fed_nodes(self, graph: GraphOp) -> set[str]:
+        """The names of the nodes whose outputs may be replaced: the feeds and every placeholder."""
+        placeholders = {node.node_name for node in nodes(graph, *PLACEHOLDERS)}
+        return placeholders | {split_tensor_name(name)[0] for name in self.feeds}
+
+    def fetched_nodes(self, graph: GraphOp) -> set[str]:
+        """The names of the fetched nodes. With no fetch declared, those that nothing uses."""
+        if self.fetches:
+            return {split_tensor_name(name)[0] for name in self.fetches}
+        return {n.node_name for n in nodes(graph) if not any(r.first_use for r in n.results)}

@@ -1,0 +1,70 @@
+"""Which nodes a set of values needs, and an order to run them in."""
+
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
+from typing import TypeVar
+
+from xdsl.ir import OpResult, SSAValue
+
+from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.tfg.ops import NodeOp
+
+T = TypeVar("T", bound=Hashable)
+
+MERGES = ("Merge", "RefMerge")
+NEXT_ITERATIONS = ("NextIteration", "RefNextIteration")
+PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
+
+
+def post_order(
+    roots: Iterable[T], needs: Callable[[T], Iterable[T]], on_cycle: Callable[[list[T]], Exception]
+) -> list[T]:
+    """Everything that `roots` reach, each item after those that it `needs`. It does not recurse."""
+    order: list[T] = []
+    finished: dict[T, bool] = {}
+    path: list[T] = []
+    pending: list[Iterator[T]] = [iter(roots)]
+    while pending:
+        for item in pending[-1]:
+            if item not in finished:
+                finished[item] = False
+                path.append(item)
+                pending.append(iter(needs(item)))
+                break
+            if not finished[item]:
+                raise on_cycle(path[path.index(item) :])
+        else:
+            pending.pop()
+            if path:
+                finished[path[-1]] = True
+                order.append(path.pop())
+    return order
+
+
+def is_back_edge(value: SSAValue, user: NodeOp) -> bool:
+    """Whether this is the edge that closes a TF1 loop, the only kind of cycle allowed."""
+    source = value.owner
+    return (
+        user.op_type in MERGES and isinstance(source, NodeOp) and source.op_type in NEXT_ITERATIONS
+    )
+
+
+def needed_nodes(roots: Iterable[NodeOp], fed: Container[SSAValue] = ()) -> list[NodeOp]:
+    """The roots and all that they depend on, short of `fed` values, producers first."""
+    queue = list(roots)
+
+    def needs(node: NodeOp) -> Iterator[NodeOp]:
+        for value in node._operands:
+            if isinstance(value, OpResult) and isinstance(source := value.op, NodeOp):
+                if value in fed or (source.op_type in PLACEHOLDERS and source.results[0] in fed):
+                    continue
+                if source.op_type in NEXT_ITERATIONS and is_back_edge(value, node):
+                    queue.append(source)
+                else:
+                    yield source
+
+    return post_order(queue, needs, _cycle_error)
+
+
+def _cycle_error(cycle: list[NodeOp]) -> Exception:
+    names = " <- ".join(repr(node.node_name) for node in [*cycle, cycle[0]][:6])
+    return cycle[0].locate(InvalidArgumentError(f"the node depends on itself: {names}"))

@@ -1,0 +1,1 @@
+"""Execution: plans, NumPy kernels, resources and native code."""

@@ -1,0 +1,77 @@
+"""The executor: one loop that calls kernels on numbered slots."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from tfir.dialects.proto.errors import InvalidArgumentError, OpError, ResourceExhaustedError
+from tfir.runtime.kernels.arguments import box
+from tfir.runtime.kernels.registry import Kernel, Reference
+
+DEAD: Any = object()
+"""What a TF1 Switch sends down the branch that it did not take."""
+
+# What NumPy raises when it is given arguments that a kernel did not check itself.
+_COMPLAINTS = (ArithmeticError, LookupError, TypeError, ValueError)
+
+
+class Step(NamedTuple):
+    kernel: Kernel
+    inputs: Sequence[int]
+    outputs: int | Sequence[int]
+    """A slot if the kernel returns a value; slots if it returns a sequence, or nothing."""
+    expired: list[int]
+    """Slots that no later step reads."""
+    locate: Callable[[OpError], OpError]
+
+
+@attrs.frozen
+class Plan:
+    """A callable from arguments, which fill the first slots, to a list of results."""
+
+    arity: int
+    initial: list[Any]
+    """The other slots, with the constants in place."""
+    steps: Sequence[Step]
+    results: Sequence[int]
+
+    def __call__(self, *arguments: Any) -> list[Any]:
+        if len(arguments) != self.arity:
+            raise InvalidArgumentError(f"expected {self.arity} arguments, got {len(arguments)}")
+        slots = [*arguments, *self.initial]
+        read, array = slots.__getitem__, np.ndarray
+        try:
+            for kernel, inputs, outputs, expired, locate in self.steps:  # noqa: B007
+                result = kernel(*map(read, inputs))
+                if isinstance(outputs, int):
+                    slots[outputs] = result if type(result) is array else as_value(result)
+                elif outputs:
+                    for slot, value in zip(outputs, result, strict=True):
+                        slots[slot] = value if type(value) is array else as_value(value)
+                for slot in expired:
+                    slots[slot] = None
+        except (OpError, MemoryError, RecursionError, *_COMPLAINTS) as error:
+            raise locate(as_op_error(error)) from None
+        return [*map(read, self.results)]
+
+
+def as_value(result: Any) -> Any:
+    """What a kernel returned, as it is passed on."""
+    if isinstance(result, np.generic | np.ndarray):
+        return np.asarray(result)
+    return result if result is DEAD or isinstance(result, Reference) else box(result)
+
+
+def dereference(value: Any) -> Any:
+    return value.read() if isinstance(value, Reference) else value
+
+
+def as_op_error(error: Exception) -> OpError:
+    if isinstance(error, OpError):
+        return error
+    if isinstance(error, RecursionError):
+        return ResourceExhaustedError("function calls are nested too deeply")
+    kind = ResourceExhaustedError if isinstance(error, MemoryError) else InvalidArgumentError
+    return kind(str(error) or type(error).__name__)

@@ -1,0 +1,131 @@
+"""TF1 control flow on the ordinary executor.
+
+Deadness is a wrapper around the kernels that a Switch can reach. A loop's frame is one step, whose
+kernel runs the plan of the frame's own nodes until no NextIteration is live.
+"""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+from xdsl.ir import SSAValue
+
+from tfir.dialects import tfg
+from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.tfg.order import is_back_edge
+from tfir.runtime.executor import DEAD, Plan
+from tfir.runtime.kernels.arguments import scalar
+from tfir.runtime.kernels.context import CURRENT_RUN
+from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
+
+ENTERS = ("Enter", "RefEnter")
+EXITS = ("Exit", "RefExit")
+SOURCES_OF_DEADNESS = ("Switch", "RefSwitch", "_SwitchN", *ENTERS)
+LIVE = np.array(True)
+"""The control token of a node that ran."""
+
+
+@attrs.define(eq=False)
+class Frame:
+    """The nodes and inner frames of one loop. Its Enter nodes belong to the frame around it."""
+
+    parent: "Frame | None" = None
+    members: list["Member"] = attrs.Factory(list)
+    enters: list[tfg.NodeOp] = attrs.Factory(list)
+
+
+Member: TypeAlias = tfg.NodeOp | Frame
+
+
+def nest(nodes: Sequence[tfg.NodeOp], fed: set[SSAValue]) -> tuple[Frame, dict[SSAValue, Frame]]:
+    """Sort nodes, given producers first, into frames. Also tells which frame sees each value."""
+    root = Frame()
+    children: dict[tuple[Frame, str], Frame] = {}
+    seen_in: dict[SSAValue, Frame] = {}
+    for node in nodes:
+        frames = {seen_in.get(v, root) for v in node.operands if not is_back_edge(v, node)}
+        if len(frames) > 1:
+            raise node.locate(InvalidArgumentError("its inputs are in different loop frames"))
+        frame = frames.pop() if frames else root
+        frame.members.append(node)
+        if node.op_type in ENTERS:
+            key = frame, node.attrs["frame_name"]
+            if key not in children:
+                children[key] = Frame(frame)
+                frame.members.append(children[key])
+            frame = children[key]
+            frame.enters.append(node)
+        elif node.op_type in EXITS:
+            if frame.parent is None:
+                raise node.locate(InvalidArgumentError("it is not inside a loop"))
+            frame = frame.parent
+        seen_in.update((result, frame) for result in node.results if result not in fed)
+    return root, seen_in
+
+
+def loop(body: Plan, invariant: Sequence[bool], carried: int) -> Kernel:
+    """The kernel of a frame.
+
+    The body takes the values that enter, of which some are `invariant`, and then the `carried`
+    values from the iteration before. It returns the next carried values and then those that exit.
+    """
+
+    def run(*entering: Any) -> list[Any]:
+        check_deadline = CURRENT_RUN.get().check_deadline
+        later = [value if keep else DEAD for value, keep in zip(entering, invariant, strict=True)]
+        results = body(*entering, *[DEAD] * carried)
+        exits = results[carried:]
+        while any(value is not DEAD for value in results[:carried]):
+            check_deadline()
+            results = body(*later, *results[:carried])
+            exits = [a if b is DEAD else b for a, b in zip(exits, results[carried:], strict=True)]
+        return exits
+
+    return run
+
+
+def with_deadness(run: Kernel, node: tfg.NodeOp, lone_output: bool) -> Kernel:
+    """A kernel that also takes and gives control tokens, and is skipped if an operand is dead."""
+    count = len(node.inputs)
+    dead = [DEAD] * len(node.results)
+
+    def guarded(*operands: Any) -> Sequence[Any]:
+        for operand in operands:
+            if operand is DEAD:
+                return dead
+        result = run(*operands[:count])
+        return (result, LIVE) if lone_output else (*(() if result is None else result), LIVE)
+
+    def merge(*operands: Any) -> Sequence[Any]:
+        live = any(operand is not DEAD for operand in operands[:count])
+        return (*run(*operands[:count]), LIVE) if live else dead
+
+    if node.op_type == "ControlTrigger":
+        return lambda *operands: (LIVE,)
+    return merge if node.op_type in tfg.order.MERGES else guarded
+
+
+@plain_kernel("Switch", "RefSwitch")
+def switch(data: Any, predicate: Any) -> Sequence[Any]:
+    return (DEAD, data) if scalar(predicate, "the predicate") else (data, DEAD)
+
+
+@kernel("_SwitchN")
+def switch_n(*, num_outs: int) -> Kernel:
+    def run(data: Any, index: Any) -> Sequence[Any]:
+        taken = scalar(index, "the index")
+        taken = taken if 0 <= taken < num_outs else num_outs - 1
+        return [data if branch == taken else DEAD for branch in range(num_outs)]
+
+    return run
+
+
+@plain_kernel(*tfg.order.MERGES)
+def merge(*inputs: Any) -> Sequence[Any]:
+    return next((value, np.int32(i)) for i, value in enumerate(inputs) if value is not DEAD)
+
+
+@plain_kernel(*ENTERS, *EXITS, *tfg.order.NEXT_ITERATIONS, "LoopCond")
+def forward(value: Any) -> Any:
+    return value

@@ -1,0 +1,1 @@
+"""NumPy kernels, one file to a family. `registry` explains how to write one."""

@@ -1,0 +1,63 @@
+"""What a kernel can reach besides its inputs: the session's state, functions and files."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Hashable, Sequence
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from tfir.dialects.proto.errors import DeadlineExceededError
+from tfir.dialects.proto.tensors import Array
+
+T = TypeVar("T")
+Function: TypeAlias = Callable[..., Sequence[Array]]
+
+
+class FunctionRef(NamedTuple):
+    """A func attribute. `attrs` instantiates a generic function, and is opaque to kernels."""
+
+    name: str
+    attrs: Hashable = None
+
+
+class Run:
+    """What lives for one call of `Session.run`."""
+
+    def __init__(self, feeds: Sequence[Array] = (), deadline: float = math.inf) -> None:
+        self.feeds = feeds
+        self.deadline = deadline
+        """In seconds of `time.monotonic`."""
+        self.resources: dict[Hashable, Any] = {}
+        """Named state that ends with the run, such as temporary variables."""
+
+    def check_deadline(self) -> None:
+        """Loops and waits call this, so that a timeout can stop them."""
+        if time.monotonic() > self.deadline:
+            raise DeadlineExceededError("the run did not finish within its timeout")
+
+
+CURRENT_RUN: ContextVar[Run] = ContextVar("tfir run")
+
+
+class Context:
+    """One session's state. It is shared by every thread that runs the session."""
+
+    def __init__(
+        self, function: Callable[[FunctionRef], Function], readable: Sequence[Path] = ()
+    ) -> None:
+        self.function = function
+        """Gives a library function as a callable from arguments to a sequence of results."""
+        self.readable = tuple(readable)
+        """The files and folders that ops may read, besides paths that the caller feeds."""
+        self.resources: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()
+
+    def resource(self, key: Hashable, create: Callable[[], T]) -> T:
+        """The resource filed under `key`, created by the first to ask."""
+        with self._lock:
+            if key not in self.resources:
+                self.resources[key] = create()
+            found: T = self.resources[key]
+            return found

@@ -1,0 +1,78 @@
+"""Functional control flow: calls, conditionals and loops over library functions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.proto.tensors import Array
+from tfir.runtime.kernels.arguments import require, scalar
+from tfir.runtime.kernels.context import CURRENT_RUN, Context, FunctionRef
+from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
+
+
+def is_true(x: Array) -> bool:
+    """A scalar is true if it is not zero or empty; any other tensor, if it has elements."""
+    return bool(x.size if x.ndim else x.item())
+
+
+@plain_kernel("ToBool")
+def to_bool(x: Array) -> np.bool_:
+    return np.bool_(is_true(x))
+
+
+@kernel("PartitionedCall", "StatefulPartitionedCall")
+def call(*, f: FunctionRef, context: Context) -> Kernel:
+    return context.function(f)
+
+
+@kernel("If", "StatelessIf", "_If")
+def if_(*, then_branch: FunctionRef, else_branch: FunctionRef, context: Context) -> Kernel:
+    then, otherwise = context.function(then_branch), context.function(else_branch)
+    return lambda condition, *inputs: (then if is_true(condition) else otherwise)(*inputs)
+
+
+@kernel("Case", "StatelessCase")
+def case(*, branches: Sequence[FunctionRef], context: Context) -> Kernel:
+    functions = [context.function(branch) for branch in branches]
+
+    def run(index: Array, *inputs: Array) -> Sequence[Array]:
+        taken = scalar(index, "the branch index")
+        return functions[taken if 0 <= taken < len(functions) else -1](*inputs)
+
+    return run
+
+
+@kernel("While", "StatelessWhile", "_While")
+def while_(*, cond: FunctionRef, body: FunctionRef, context: Context) -> Kernel:
+    test, step = context.function(cond), context.function(body)
+
+    def run(*initial: Array) -> Sequence[Array]:
+        values: Sequence[Array] = initial
+        check_deadline = CURRENT_RUN.get().check_deadline
+        while True:
+            condition = test(*values)
+            require(len(condition) == 1, "the condition must return one value")
+            if not is_true(condition[0]):
+                return values
+            check_deadline()
+            values = step(*values)
+
+    return run
+
+
+@kernel("For")
+def for_(*, body: FunctionRef, context: Context) -> Kernel:
+    step = context.function(body)
+
+    def run(start: Array, limit: Array, delta: Array, *initial: Array) -> Sequence[Array]:
+        first, end, stride = scalar(start, "start"), scalar(limit, "limit"), scalar(delta, "delta")
+        if first != end and (end - first) * stride <= 0:
+            raise InvalidArgumentError(f"a loop from {first} by {stride} never reaches {end}")
+        values: Sequence[Array] = initial
+        for index in range(first, end, stride or 1):
+            CURRENT_RUN.get().check_deadline()
+            values = step(np.array(index, np.int32), *values)
+        return values
+
+    return run

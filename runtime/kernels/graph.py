@@ -1,0 +1,50 @@
+"""Ops that shape a graph rather than compute: constants, placeholders and identities."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tfir.dialects.proto import shapes
+from tfir.dialects.proto.dtypes import DType
+from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.proto.tensors import Array
+from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
+
+IDENTITIES = (
+    "DebugGradientIdentity",
+    "GuaranteeConst",
+    "Identity",
+    "PlaceholderWithDefault",
+    "PreventGradient",
+    "RefIdentity",
+    "StopGradient",
+)
+
+
+@kernel("Const", "HostConst")
+def const(*, value: Array) -> Kernel:
+    return lambda: value
+
+
+@kernel("Placeholder", "PlaceholderV2")
+def placeholder(*, dtype: DType, shape: shapes.Shape) -> Kernel:
+    def run() -> None:
+        raise InvalidArgumentError(
+            f"the placeholder needs a feed: {dtype}, shape {shapes.describe(shape)}"
+        )
+
+    return run
+
+
+@plain_kernel(*IDENTITIES)
+def identity(value: Any) -> Any:
+    return value
+
+
+@plain_kernel("IdentityN")
+def identity_n(*values: Array) -> Sequence[Array]:
+    return values
+
+
+@plain_kernel("NoOp", "ControlTrigger")
+def no_op() -> None:
+    pass

@@ -1,0 +1,13 @@
+import os
+import sysconfig
+
+import lit.formats
+
+config.name = "tfir"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".test"]
+config.excludes = ["Inputs"]
+config.test_source_root = os.path.join(os.path.dirname(__file__), "lit")
+config.test_exec_root = os.path.join(os.path.dirname(__file__), "..", "build", "lit")
+config.environment["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
+config.substitutions.append((r"\bFileCheck\b", "filecheck"))
