@@ -1,0 +1,66 @@
+"""Rules of arithmetic that the numeric kernel families share."""
+
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any
+
+import numpy as np
+
+from tfir.dialects.proto.tensors import Array
+from tfir.runtime.kernels.arguments import widen
+from tfir.runtime.kernels.registry import Kernel, plain_kernel
+
+
+def register_table(table: Mapping[str, Kernel]) -> None:
+    """Register kernels that need no attributes, by op type."""
+    for op_type, function in table.items():
+        plain_kernel(op_type)(function)
+
+
+def is_integer(x: Array) -> bool:
+    return x.dtype.kind in "iu"
+
+
+def is_half(x: Array) -> bool:
+    """Whether it is half or bfloat16."""
+    return x.itemsize == 2 and x.dtype.kind in "fV"
+
+
+def widened(function: Callable[..., Any]) -> Kernel:
+    """Compute half and bfloat16 in float32, and round the one result once."""
+
+    @wraps(function)
+    def run(x: Array, *others: Array) -> Any:
+        if not is_half(x):
+            return function(x, *others)
+        return function(widen(x), *map(widen, others)).astype(x.dtype)
+
+    return run
+
+
+def finite_range(dtype: np.dtype[Any]) -> tuple[Any, Any]:
+    """The lowest and the highest finite value of a real dtype."""
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    if dtype.kind == "f":
+        return np.finfo(dtype).min, np.finfo(dtype).max
+    import ml_dtypes
+
+    limits = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    return limits.min, limits.max
+
+
+def full_range(dtype: np.dtype[Any]) -> tuple[Any, Any]:
+    """The identities of maximum and minimum: infinities, if the dtype has them."""
+    return finite_range(dtype) if dtype.kind in "iu" else (-np.inf, np.inf)
+
+
+def truncating_divide(x: Array, y: Any) -> Any:
+    """Integer division as in C. NumPy's rounds down instead of towards zero."""
+    return np.floor_divide(np.subtract(x, np.fmod(x, y)), y)
+
+
+def adjoint(x: Array) -> Array:
+    """The conjugate transpose of each matrix in a batch."""
+    transposed = x.swapaxes(-1, -2)
+    return transposed.conj() if x.dtype.kind == "c" else transposed
