@@ -1,0 +1,62 @@
+"""Every pass by name, and pipelines from their text. A pass is imported when it is first used."""
+
+import importlib
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from xdsl.passes import ModulePass
+from xdsl.utils.arg_spec import parse_pipeline as _parse_specs
+from xdsl.utils.exceptions import ArgSpecParseError, ParseError
+
+from tfir.dialects.proto.errors import InvalidArgumentError, suggestion
+
+P = TypeVar("P", bound=type[ModulePass])
+
+# A pass's name, and its `module:Class` under `tfir.passes`.
+_BUILT_IN: dict[str, str] = {
+}
+_registered: dict[str, type[ModulePass]] = {}
+
+
+def register_pass(definition: P) -> P:
+    """Make a pass of your own available by its `name`. It works as a class decorator."""
+    if definition.name in _BUILT_IN:
+        raise ValueError(f"{definition.name!r} is the name of a built-in pass")
+    _registered[definition.name] = definition
+    return definition
+
+
+def names() -> list[str]:
+    return sorted([*_BUILT_IN, *_registered])
+
+
+def find(name: str) -> type[ModulePass]:
+    if name in _registered:
+        return _registered[name]
+    if name not in _BUILT_IN:
+        raise InvalidArgumentError(f"there is no pass {name!r}{suggestion(name, names())}")
+    module, _, attribute = _BUILT_IN[name].partition(":")
+    found: type[ModulePass] = getattr(importlib.import_module(f"tfir.passes.{module}"), attribute)
+    return found
+
+
+def factories() -> dict[str, Callable[[], type[ModulePass]]]:
+    """The passes in the form that xDSL's tools take."""
+    return {name: partial(find, name) for name in names()}
+
+
+def parse_pipeline(text: str) -> tuple[ModulePass, ...]:
+    """The passes that a pipeline such as `a,b{size=3 keep="x","y"}` names."""
+    try:
+        specs = list(_parse_specs(text.strip()))
+    except (ArgSpecParseError, ParseError) as error:
+        raise InvalidArgumentError(str(error).rstrip()) from None
+    passes = []
+    for spec in specs:
+        definition = find(spec.name)
+        try:
+            passes.append(definition.from_spec(spec))
+        except ValueError as error:
+            raise InvalidArgumentError(f"pass {spec.name!r}: {error}") from None
+    return tuple(passes)
