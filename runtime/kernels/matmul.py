@@ -1,14 +1,12 @@
-"""Products of matrices and of tensors."""
+"""Products of matrices."""
 
 from typing import Any
-
-import numpy as np
 
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require, widen
-from tfir.runtime.kernels.numeric import adjoint, is_half, widened
+from tfir.runtime.kernels.numeric import adjoint, is_half
 from tfir.runtime.kernels.registry import Kernel, kernel
 
 
@@ -54,8 +52,3 @@ def batch_mat_mul(*, op: str, adj_x: bool, adj_y: bool, Tout: DType | None = Non
         return product(adjoint(a) if adj_x else a, adjoint(b) if adj_y else b)
 
     return run
-
-
-@kernel("Einsum")
-def einsum(*, equation: str) -> Kernel:
-    return widened(lambda *inputs: np.einsum(equation, *inputs, optimize=True))

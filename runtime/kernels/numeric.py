@@ -10,6 +10,9 @@ from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import widen
 from tfir.runtime.kernels.registry import Kernel, plain_kernel
 
+BLOCK = 1 << 15
+"""How many elements a computation of many passes takes at a time."""
+
 
 def register_table(table: Mapping[str, Kernel]) -> None:
     """Register kernels that need no attributes, by op type."""
@@ -64,3 +67,20 @@ def adjoint(x: Array) -> Array:
     """The conjugate transpose of each matrix in a batch."""
     transposed = x.swapaxes(-1, -2)
     return transposed.conj() if x.dtype.kind == "c" else transposed
+
+
+def in_blocks(function: Callable[[Array], Array], x: Array) -> Array:
+    """Apply an elementwise function piece by piece, so that its temporaries stay in the cache."""
+    flat = x.reshape(-1)
+    if x.size <= BLOCK:
+        return function(flat).reshape(x.shape)
+    result = np.empty_like(flat)
+    for start in range(0, x.size, BLOCK):
+        result[start : start + BLOCK] = function(flat[start : start + BLOCK])
+    return result.reshape(x.shape)
+
+
+def round_half_away(x: Array) -> Any:
+    """C's `round`. NumPy's takes a half to the even neighbour."""
+    whole = np.trunc(x)
+    return np.where(np.abs(x - whole) == 0.5, whole + np.sign(x), np.rint(x))

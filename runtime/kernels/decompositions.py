@@ -1,0 +1,214 @@
+"""Factorizations and functions of matrices, over any batch dimensions."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfir.dialects.proto.dtypes import DType
+from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.proto.tensors import Array
+from tfir.runtime.kernels.arguments import require, widen
+from tfir.runtime.kernels.numeric import adjoint, widened
+from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
+
+
+def require_matrices(x: Array, square: bool = False) -> None:
+    if x.ndim < 2 or (square and x.shape[-1] != x.shape[-2]):
+        wanted = "square matrices" if square else "matrices"
+        raise InvalidArgumentError(f"needs {wanted}, got shape {list(x.shape)}")
+
+
+def flat_batch(x: Array) -> Array:
+    """The matrices, with exactly one batch dimension."""
+    return x.reshape(math.prod(x.shape[:-2]), *x.shape[-2:])
+
+
+def nan_on_failure(function: Callable[..., Array], *batches: Array) -> Array:
+    """Call a routine that fails as a whole, and give NaN for just the matrices at fault.
+
+    Its result has the shape of its last argument.
+    """
+    try:
+        return function(*batches)
+    except np.linalg.LinAlgError:
+        middle = len(batches[-1]) // 2
+        if not middle:
+            return np.full_like(batches[-1], np.nan)
+    halves = (slice(middle), slice(middle, None))
+    return np.concatenate(
+        [nan_on_failure(function, *[x[half] for x in batches]) for half in halves]
+    )
+
+
+def substitute(triangle: Array, x: Array, lower: bool, unit_diagonal: bool = False) -> None:
+    """Solve `triangle @ result = x` in place. Halving leaves nearly all the work to BLAS."""
+    size = triangle.shape[-1]
+    if size > 1:
+        head, tail = slice(size // 2), slice(size // 2, None)
+        first, second = (head, tail) if lower else (tail, head)
+        substitute(triangle[..., first, first], x[..., first, :], lower, unit_diagonal)
+        x[..., second, :] -= triangle[..., second, first] @ x[..., first, :]
+        substitute(triangle[..., second, second], x[..., second, :], lower, unit_diagonal)
+    elif size and not unit_diagonal:
+        x /= triangle
+
+
+def _on_finite(function: Callable[[Array], Any], x: Array) -> list[Array]:
+    """NaN for a matrix that is not finite, on which the iteration might never end."""
+    finite = np.isfinite(x).all((-2, -1))
+    found = function(x if finite.all() else np.where(finite[..., None, None], x, 0))
+    results = [*found] if isinstance(found, tuple) else [found]
+    for result in results:
+        result[~finite] = np.nan
+    return results
+
+
+def _no_vectors(dtype: np.dtype[Any]) -> Array:
+    """What stands for an output that was not asked for."""
+    return np.zeros((), dtype)
+
+
+@plain_kernel("Cholesky", "BatchCholesky")
+@widened
+def cholesky(x: Array) -> Array:
+    require_matrices(x, square=True)
+    return np.tril(nan_on_failure(np.linalg.cholesky, flat_batch(x))).reshape(x.shape)
+
+
+@plain_kernel("CholeskyGrad", "BatchCholeskyGrad")
+@widened
+def cholesky_grad(factor: Array, grad: Array) -> Any:
+    require_matrices(factor, square=True)
+    require(factor.shape == grad.shape, "the factor and its gradient must have one shape")
+    upper = adjoint(np.tril(factor))
+    middle = np.tril(upper @ np.tril(grad))
+    result = (middle + adjoint(np.tril(middle, -1))) / 2
+    substitute(upper, result, lower=False)
+    substitute(upper, result.swapaxes(-1, -2), lower=False)
+    return result
+
+
+def _factor_columns(a: Array, order: Array, start: int, stop: int) -> None:
+    """LU with partial pivoting of some columns, in place and for the whole batch at once."""
+    if stop - start > 1:
+        middle = (start + stop) // 2
+        left, right = slice(start, middle), slice(middle, stop)
+        _factor_columns(a, order, start, middle)
+        substitute(a[:, left, left], a[:, left, right], lower=True, unit_diagonal=True)
+        a[:, middle:, right] -= a[:, middle:, left] @ a[:, left, right]
+        _factor_columns(a, order, middle, stop)
+    elif stop > start:
+        batch, pivots = np.arange(len(a)), start + np.abs(a[:, start:, start]).argmax(1)
+        for rows in (a, order):
+            rows[batch, pivots], rows[:, start] = rows[:, start].copy(), rows[batch, pivots]
+        require(a[:, start, start].all(), "the matrix is not invertible")
+        a[:, stop:, start] /= a[:, start, start, None]
+
+
+@kernel("Lu")
+def lu(*, output_idx_type: DType) -> Kernel:
+    def run(x: Array) -> tuple[Array, Array]:
+        require_matrices(x, square=True)
+        factors, size = flat_batch(x).copy(), x.shape[-1]
+        order = np.tile(np.arange(size, dtype=output_idx_type.numpy), (len(factors), 1))
+        _factor_columns(factors, order, 0, size)
+        return factors.reshape(x.shape), order.reshape(x.shape[:-1])
+
+    return run
+
+
+@kernel("Qr")
+def qr(*, full_matrices: bool) -> Kernel:
+    def run(x: Array) -> list[Array]:
+        require_matrices(x)
+        factors = np.linalg.qr(widen(x), "complete" if full_matrices else "reduced")
+        return [factor.astype(x.dtype, copy=False) for factor in factors]
+
+    return run
+
+
+@kernel("Svd", "BatchSvd")
+def svd(*, compute_uv: bool, full_matrices: bool) -> Kernel:
+    def run(x: Array) -> list[Array]:
+        require_matrices(x)
+        found = _on_finite(lambda a: np.linalg.svd(a, full_matrices, compute_uv), widen(x))
+        if compute_uv:
+            results = [found[1], found[0], adjoint(found[2])]
+        else:
+            results = [found[0], _no_vectors(x.dtype), _no_vectors(x.dtype)]
+        return [result.astype(x.dtype, copy=False) for result in results]
+
+    return run
+
+
+@kernel("Eig", "SelfAdjointEigV2", "BatchSelfAdjointEigV2")
+def eig(*, op: str, compute_v: bool = True, Tout: DType | None = None) -> Kernel:
+    def run(x: Array) -> list[Array]:
+        require_matrices(x, square=True)
+        dtype, wide = Tout.numpy if Tout else x.dtype, widen(x)
+        if op == "Eig":
+            found = _general_eig(wide)
+        else:
+            found = _on_finite(np.linalg.eigh if compute_v else np.linalg.eigvalsh, np.tril(wide))
+        vectors = found[1].astype(dtype, copy=False) if compute_v else _no_vectors(dtype)
+        return [found[0].astype(dtype, copy=False), vectors]
+
+    return run
+
+
+def _general_eig(x: Array) -> list[Array]:
+    """TensorFlow lists the eigenvalues by magnitude."""
+    values, vectors = np.linalg.eig(x)
+    order = np.argsort(np.abs(values), kind="stable")
+    return [
+        np.take_along_axis(values, order, -1),
+        np.take_along_axis(vectors, order[..., None, :], -1),
+    ]
+
+
+@plain_kernel("SelfAdjointEig", "BatchSelfAdjointEig")
+def packed_eig(x: Array) -> Array:
+    """A row of eigenvalues, then a row for each eigenvector."""
+    values, vectors = eig(op="SelfAdjointEigV2")(x)
+    return np.concatenate([values[..., None, :], vectors.swapaxes(-1, -2)], axis=-2)
+
+
+@plain_kernel("MatrixDeterminant", "BatchMatrixDeterminant")
+@widened
+def determinant(x: Array) -> Any:
+    require_matrices(x, square=True)
+    return np.linalg.det(x)
+
+
+@plain_kernel("LogMatrixDeterminant")
+def log_determinant(x: Array) -> list[Array]:
+    require_matrices(x, square=True)
+    return [np.asarray(part, x.dtype) for part in np.linalg.slogdet(widen(x))]
+
+
+_MATRIX_FUNCTIONS = {
+    "MatrixExponential": "expm",
+    "MatrixLogarithm": "logm",
+    "MatrixSquareRoot": "sqrtm",
+}
+
+
+@kernel(*_MATRIX_FUNCTIONS)
+def matrix_function(*, op: str) -> Kernel:
+    def run(x: Array) -> Array:
+        import scipy.linalg
+
+        require_matrices(x, square=True)
+        if not x.size:
+            return x
+        function = getattr(scipy.linalg, _MATRIX_FUNCTIONS[op])
+        each = np.vectorize(function, otypes=[complex], signature="(n,n)->(n,n)")
+        (result,) = _on_finite(each, x.astype(complex if x.dtype.kind == "c" else float))
+        if x.dtype.kind != "c":  # a real matrix need not have a real root
+            is_real = np.abs(result.imag) <= 1e-6 * np.abs(result).max((-2, -1), keepdims=True)
+            result = np.where(is_real, result.real, np.nan)
+        return result.astype(x.dtype)
+
+    return run

@@ -1,0 +1,157 @@
+"""Reductions of the rows that share a segment id."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tfir.dialects.proto.tensors import Array
+from tfir.runtime.kernels.arguments import require, require_indices, require_rank, scalar, widen
+from tfir.runtime.kernels.numeric import BLOCK, finite_range, is_integer, truncating_divide
+from tfir.runtime.kernels.registry import Kernel, kernel
+
+_UFUNCS: dict[str, np.ufunc] = {
+    "Max": np.maximum,
+    "Mean": np.add,
+    "Min": np.minimum,
+    "Prod": np.multiply,
+    "Sum": np.add,
+}
+_SPARSE = ("SparseSegmentMean", "SparseSegmentSqrtN", "SparseSegmentSum")
+
+
+def accumulate_rows(ufunc: np.ufunc, result: Array, ids: Array, rows: Array) -> Array:
+    """Combine `rows[i]` into `result[ids[i]]`, in order. `result` must be contiguous."""
+    width = math.prod(result.shape[1:])
+    if not rows.size:
+        return result
+    # `ufunc.at` is fast only on vectors, so each element gets an index of its own.
+    flat, columns, step = result.reshape(-1), np.arange(width), max(BLOCK // width, 1)
+    for start in range(0, len(ids), step):
+        block = slice(start, start + step)
+        positions = ids[block, None].astype(np.intp) * width + columns
+        ufunc.at(flat, positions.reshape(-1), rows[block].reshape(-1))
+    return result
+
+
+def sum_rows(rows: Array, ids: Array, count: int) -> Array:
+    """The sum of each of `count` segments. The ids must be in range."""
+    return accumulate_rows(np.add, np.zeros((count, *rows.shape[1:]), rows.dtype), ids, rows)
+
+
+def _per_row(values: Array, rows: Array) -> Array:
+    """One value for each row, ready to broadcast against them."""
+    return values.astype(rows.dtype).reshape(-1, *[1] * (rows.ndim - 1))
+
+
+def _sizes(ids: Array, count: int) -> Any:
+    """How many rows each segment has, or 1 if it has none."""
+    return np.maximum(np.bincount(ids, minlength=count), 1)
+
+
+def _count_sorted(ids: Array, rows: int) -> int:
+    """The number of segments that sorted ids span."""
+    require_rank(ids, 1, "segment_ids")
+    require(len(ids) == rows, f"got {len(ids)} segment ids for {rows} rows")
+    if not rows:
+        return 0
+    require(ids[0] >= 0, "segment ids must not be negative")
+    require((ids[:-1] <= ids[1:]).all(), "segment ids must be sorted")
+    return int(ids[-1]) + 1
+
+
+def _size(x: Array, what: str) -> int:
+    size: int = scalar(x, what)
+    require(size >= 0, f"{what} must not be negative, got {size}")
+    return size
+
+
+@kernel(*(f"Segment{name}" for name in _UFUNCS))
+def sorted_segments(*, op: str) -> Kernel:
+    ufunc = _UFUNCS[op.removeprefix("Segment")]
+
+    def run(data: Array, ids: Array) -> Any:
+        require(data.ndim, "data must not be a scalar")
+        count, rows = _count_sorted(ids, len(data)), widen(data)
+        result = np.full((count, *data.shape[1:]), ufunc.identity or 0, rows.dtype)
+        if ufunc.identity is None:  # an empty segment gives 0, which must not affect the others
+            result[ids] = rows
+        accumulate_rows(ufunc, result, ids, rows)
+        if op == "SegmentMean":
+            divide = truncating_divide if is_integer(data) else np.divide
+            result = divide(result, _per_row(_sizes(ids, count), result))
+        return result.astype(data.dtype, copy=False)
+
+    return run
+
+
+_COUNTED = {
+    op: name
+    for name in ("Max", "Min", "Prod", "Sum")
+    for op in (f"UnsortedSegment{name}", f"Segment{name}V2")
+}
+
+
+@kernel(*_COUNTED)
+def unsorted_segments(*, op: str) -> Kernel:
+    ufunc = _UFUNCS[_COUNTED[op]]
+
+    def run(data: Array, ids: Array, num_segments: Array) -> Array:
+        count = _size(num_segments, "num_segments")
+        require(
+            data.shape[: ids.ndim] == ids.shape,
+            f"data of shape {list(data.shape)} must start with the ids' shape {list(ids.shape)}",
+        )
+        rows, ids = widen(data).reshape(ids.size, *data.shape[ids.ndim :]), ids.reshape(-1)
+        if ids.size and ids.min() < 0:  # a negative id drops its row
+            rows, ids = rows[ids >= 0], ids[ids >= 0]
+        require_indices(ids, count, "segment_ids")
+        if ufunc is np.add:
+            return sum_rows(rows, ids, count).astype(data.dtype, copy=False)
+        initial = ufunc.identity or finite_range(data.dtype)[ufunc is np.minimum]
+        result = np.full((count, *rows.shape[1:]), initial, rows.dtype)
+        return accumulate_rows(ufunc, result, ids, rows).astype(data.dtype, copy=False)
+
+    return run
+
+
+def _normalize(op: str, sums: Array, ids: Array) -> Any:
+    """Divide each segment as the op's combiner does."""
+    if op.startswith("SparseSegmentSum"):
+        return sums
+    sizes = _sizes(ids, len(sums))
+    return sums / _per_row(np.sqrt(sizes) if "SqrtN" in op else sizes, sums)
+
+
+@kernel(*_SPARSE, *(f"{op}WithNumSegments" for op in _SPARSE))
+def sparse_segments(*, op: str) -> Kernel:
+    def run(data: Array, indices: Array, ids: Array, num_segments: Array | None = None) -> Any:
+        require(data.ndim, "data must not be a scalar")
+        require_rank(indices, 1, "indices")
+        count = needed = _count_sorted(ids, len(indices))
+        if num_segments is not None:
+            count = _size(num_segments, "num_segments")
+            require(needed <= count, f"segment id {needed - 1} is not in [0, {count})")
+        require_indices(indices, len(data))
+        sums = sum_rows(widen(data.take(indices, 0)), ids, count)
+        return _normalize(op, sums, ids).astype(data.dtype, copy=False)
+
+    return run
+
+
+@kernel(*(f"{op}{suffix}" for op in _SPARSE for suffix in ("Grad", "GradV2")))
+def sparse_segments_grad(*, op: str) -> Kernel:
+    def run(grad: Array, indices: Array, ids: Array, output_rows: Array) -> Any:
+        count = _size(output_rows, "the output's first dimension")
+        require(grad.ndim, "grad must not be a scalar")
+        require_rank(indices, 1, "indices")
+        require(ids.shape == indices.shape, "segment_ids and indices must have one shape")
+        require_indices(ids, len(grad), "segment_ids")
+        require_indices(indices, count)
+        rows = _normalize(op, widen(grad), ids).take(ids, 0)
+        if op.endswith("Grad"):
+            return sum_rows(rows, indices, count).astype(grad.dtype, copy=False)
+        used, positions = np.unique(indices, return_inverse=True)
+        return sum_rows(rows, positions, len(used)).astype(grad.dtype, copy=False), used
+
+    return run
