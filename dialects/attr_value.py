@@ -16,8 +16,11 @@ unset        `UnitAttr`
 This module converts them to and from `AttrValue` messages and plain Python values.
 """
 
-from collections.abc import Callable, Mapping
+import struct
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import repeat, starmap
 from typing import Any
 
 import numpy as np
@@ -26,6 +29,8 @@ from xdsl.dialects.builtin import (
     BytesAttr,
     DictionaryAttr,
     FloatAttr,
+    FloatData,
+    IntAttr,
     IntegerAttr,
     StringAttr,
     SymbolRefAttr,
@@ -36,8 +41,8 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute
 
-from tfir.dialects import tf_type
-from tfir.dialects.proto import dtypes, messages, shapes, tensors
+from tfir.dialects import collector, tf_type
+from tfir.dialects.proto import attr_summary, dtypes, messages, shapes, tensors
 from tfir.dialects.proto.attr_kinds import FIELDS
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError
@@ -45,6 +50,8 @@ from tfir.dialects.proto.messages import Message
 from tfir.dialects.tf_type import FuncAttr, PlaceholderAttr, ShapeAttr, TensorAttr
 
 _BOOLS = (IntegerAttr(0, i1), IntegerAttr(1, i1))
+_LONG_LIST = 64
+"""From this length on, a list of numbers is converted in bulk."""
 
 
 def string(value: str | bytes) -> StringAttr | BytesAttr:
@@ -105,6 +112,21 @@ def to_python(attribute: Attribute) -> Any:
     return tf_type.dtype_of(attribute) or attribute
 
 
+def _list_to_python(items: Sequence[Any]) -> tuple[Any, ...]:
+    if _number_field(items):
+        return tuple([item.value.data for item in items])
+    return tuple(map(to_python, items))
+
+
+def _number_field(items: Sequence[Any]) -> str | None:
+    """`i` or `f`, for a long list of nothing but i64 or nothing but f32."""
+    if len(items) >= _LONG_LIST:
+        for field, kind, element in (("i", IntegerAttr, i64), ("f", FloatAttr, f32)):
+            if all(type(item) is kind and item.type is element for item in items):
+                return field
+    return None
+
+
 _TO_PYTHON: dict[type, Callable[[Any], Any]] = {
     StringAttr: text,
     BytesAttr: text,
@@ -113,7 +135,7 @@ _TO_PYTHON: dict[type, Callable[[Any], Any]] = {
     ShapeAttr: lambda a: a.data,
     TensorAttr: lambda a: a.data.array(),
     SymbolRefAttr: lambda a: function(a.root_reference.data),
-    ArrayAttr: lambda a: tuple(map(to_python, a.data)),
+    ArrayAttr: lambda a: _list_to_python(a.data),
     UnitAttr: lambda a: (),  # TensorFlow reads an unset value as any empty list
 }
 
@@ -123,12 +145,31 @@ def from_proto(value: Message) -> Attribute:
     if case is None:
         return UnitAttr()
     if case == "list":
-        return ArrayAttr(
-            _FROM_FIELD[field](item)
-            for field in FIELDS.values()
-            for item in getattr(value.list, field)
-        )
+        items: list[Attribute] = []
+        for field in FIELDS.values():
+            if listed := getattr(value.list, field):
+                items += _from_list(field, listed[:])
+        return ArrayAttr(items)
     return _FROM_FIELD[case](getattr(value, case))
+
+
+def _from_list(field: str, values: list[Any]) -> Iterable[Attribute]:
+    if len(values) < _LONG_LIST or field not in ("i", "f"):
+        return map(_FROM_FIELD[field], values)
+    kind, data, element = (
+        (IntegerAttr, IntAttr, i64) if field == "i" else (FloatAttr, FloatData, f32)
+    )
+    with collector.paused():
+        boxed = _unchecked(data, len(values), data=values)
+        return _unchecked(kind, len(values), value=boxed, type=repeat(element))
+
+
+def _unchecked(kind: type[Attribute], count: int, **fields: Iterable[Any]) -> list[Attribute]:
+    """Many attributes from values known to be valid. xDSL's constructors take 20 times as long."""
+    made = [*map(object.__new__, repeat(kind, count))]
+    for name, values in fields.items():
+        deque(starmap(object.__setattr__, zip(made, repeat(name), values)), maxlen=0)
+    return made
 
 
 def from_proto_map(values: Mapping[str, Message]) -> dict[str, Attribute]:
@@ -154,6 +195,8 @@ def to_proto(attribute: Attribute) -> Message:
     if not isinstance(attribute, ArrayAttr):
         field, item = _to_field(attribute)
         return messages.AttrValue(**{field: item})
+    if numbers := _number_field(attribute.data):
+        return messages.AttrValue(list={numbers: [item.value.data for item in attribute.data]})
     lists: dict[str, list[Any]] = {}
     for field, item in map(_to_field, attribute.data):
         lists.setdefault(field, []).append(item)
@@ -185,3 +228,31 @@ def _to_field(attribute: Attribute) -> tuple[str, Any]:
     if (dtype := tf_type.dtype_of(attribute)) is None:
         raise InvalidArgumentError(f"{attribute} has no AttrValue form")
     return "type", dtype.value
+
+
+def summarize(attribute: Attribute) -> str:
+    """A short line for messages, as `tfir.attr_values.summarize` writes it."""
+    if isinstance(attribute, TensorAttr):
+        return attr_summary.summarize_tensor(attribute.data)
+    return attr_summary.summarize(to_proto(attribute))
+
+
+def key(attribute: Attribute) -> Hashable:
+    """Stands for an attribute in a dict, and is far quicker to hash.
+
+    Keys are equal when `tfir.attr_values.equal` holds. No tensor is expanded: its key is the
+    canonical `TensorValue` that `hash_of` also hashes.
+    """
+    convert = _KEYS.get(type(attribute))
+    if convert is None:
+        return tf_type.dtype_of(attribute) or attribute
+    return type(attribute), convert(attribute)
+
+
+_KEYS: dict[type, Callable[[Any], Hashable]] = {
+    **dict.fromkeys((StringAttr, BytesAttr, ShapeAttr, TensorAttr), lambda a: a.data),
+    IntegerAttr: lambda a: (a.value.data, a.type.width.data),
+    FloatAttr: lambda a: struct.pack("d", a.value.data),  # so that NaN is itself, and 0 is not -0
+    ArrayAttr: lambda a: tuple(map(key, a.data)),
+    FuncAttr: lambda a: (a.symbol.data, frozenset((k, key(v)) for k, v in a.attrs.data.items())),
+}

@@ -34,3 +34,12 @@ def check_type(value: Message, type_str: str) -> None:
         dtype = from_number(number)
         if number > REFERENCE_OFFSET:
             raise InvalidArgumentError(f"expected a value type, got a reference to {dtype}")
+
+
+def split_type(type_str: str) -> tuple[str, bool]:
+    """The kind in a type such as `int` or `list(int)`, and whether the type is a list."""
+    is_list = type_str.startswith("list(") and type_str.endswith(")")
+    kind = type_str[len("list(") : -1] if is_list else type_str
+    if kind not in FIELDS:
+        raise InvalidArgumentError(f"{type_str!r} is not an attribute type")
+    return kind, is_list

@@ -95,6 +95,18 @@ class UnknownError(OpError):
     """No other class fits."""
 
 
+class ArgumentTypeError(InvalidArgumentError, TypeError):
+    """A bad argument from Python, for which TensorFlow raises `TypeError`."""
+
+
+class ArgumentValueError(InvalidArgumentError, ValueError):
+    """A bad argument from Python, for which TensorFlow raises `ValueError`."""
+
+
+class InaccessibleTensorError(ArgumentValueError):
+    """The op is marked as not to be fetched."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """`; did you mean 'x'?` for a misspelt name, or nothing."""
     import difflib
