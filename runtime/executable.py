@@ -18,12 +18,14 @@ def execute(
     As in TensorFlow, a result of rank 0 is a NumPy scalar or `bytes`.
     """
     lent = [_read_only(feed) for feed in feeds]
-    token = CURRENT_RUN.set(Run(lent, deadline))
+    token = CURRENT_RUN.set(run := Run(lent, deadline))
     try:
         with np.errstate(all="ignore"):
             results = plan(*lent)
     finally:
         CURRENT_RUN.reset(token)
+        for cleanup in run.cleanups:
+            cleanup()
     given: set[int] = set()
     return [_hand_over(result, given) for result in results]
 

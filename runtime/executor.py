@@ -68,6 +68,10 @@ def dereference(value: Any) -> Any:
     return value.read() if isinstance(value, Reference) else value
 
 
+def alias(value: Any) -> Any:
+    return value.alias() if isinstance(value, Reference) else value
+
+
 def as_op_error(error: Exception) -> OpError:
     if isinstance(error, OpError):
         return error

@@ -8,11 +8,13 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from tfir.dialects.proto.errors import DeadlineExceededError
+from tfir.dialects.proto.errors import CancelledError, DeadlineExceededError
 from tfir.dialects.proto.tensors import Array
 
 T = TypeVar("T")
 Function: TypeAlias = Callable[..., Sequence[Array]]
+
+_POLL_SECONDS = 0.05
 
 
 class FunctionRef(NamedTuple):
@@ -27,10 +29,13 @@ class Run:
 
     def __init__(self, feeds: Sequence[Array] = (), deadline: float = math.inf) -> None:
         self.feeds = feeds
+        """What the caller fed. A string among them is a path that the model may read."""
         self.deadline = deadline
         """In seconds of `time.monotonic`."""
         self.resources: dict[Hashable, Any] = {}
         """Named state that ends with the run, such as temporary variables."""
+        self.cleanups: list[Callable[[], None]] = []
+        """What to call when the run ends, however it ends."""
 
     def check_deadline(self) -> None:
         """Loops and waits call this, so that a timeout can stop them."""
@@ -52,6 +57,9 @@ class Context:
         self.readable = tuple(readable)
         """The files and folders that ops may read, besides paths that the caller feeds."""
         self.resources: dict[Hashable, Any] = {}
+        self.version = 0
+        """Goes up after each change to any variable."""
+        self._closed = False
         self._lock = threading.RLock()
 
     def resource(self, key: Hashable, create: Callable[[], T]) -> T:
@@ -61,3 +69,19 @@ class Context:
                 self.resources[key] = create()
             found: T = self.resources[key]
             return found
+
+    def note_change(self) -> None:
+        with self._lock:
+            self.version += 1
+
+    def wait(self, condition: threading.Condition, ready: Callable[[], object]) -> None:
+        """Wait on a held condition until `ready`, the run's deadline or the session's end."""
+        while not ready():
+            if self._closed:
+                raise CancelledError("the session was closed")
+            CURRENT_RUN.get().check_deadline()
+            condition.wait(_POLL_SECONDS)
+
+    def close(self) -> None:
+        """Cancel the ops that are waiting, and those that would."""
+        self._closed = True

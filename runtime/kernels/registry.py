@@ -77,6 +77,10 @@ class Reference(ABC):
     @abstractmethod
     def read(self) -> Array: ...
 
+    def alias(self) -> "Reference":
+        """A tensor that shares this one's memory, and so sees what is later written to it."""
+        return self
+
 
 def kernel(*op_types: str) -> Callable[[F], F]:
     """Register a kernel factory for some ops."""
