@@ -1,12 +1,24 @@
 """Where an op came from, for error messages."""
 
+from functools import lru_cache
+
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
 from xdsl.ir import Operation
+
+_number = lru_cache(maxsize=256)(IntAttr)
+
+
+def at(file: StringAttr, line: int, column: int) -> FileLineColLoc:
+    """The location of an op in a text."""
+    # The constructor's checks would cost a fifth of the time that parsing a node takes.
+    location = object.__new__(FileLineColLoc)
+    vars(location).update(filename=file, line=IntAttr(line), column=_number(column))
+    return location
 
 
 def in_file(path: str) -> FileLineColLoc:
     """The location of a module that was read from a file without lines."""
-    return FileLineColLoc(StringAttr(path), IntAttr(0), IntAttr(0))
+    return at(StringAttr(path), 0, 0)
 
 
 def where(op: Operation | None) -> str | None:

@@ -1,7 +1,9 @@
 """The `tf_type` dialect: TensorFlow's types, and the attributes that MLIR has no builtin for."""
 
+import re
+from collections.abc import Sequence
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, Self
 
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import (
@@ -17,12 +19,16 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, BuiltinAttribute, Data, Dialect, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
-from xdsl.parser import AttrParser
-from xdsl.printer import Printer
 
-from tfir.dialects.proto.dtypes import DType
+from tfir.dialects.proto import dtypes
+from tfir.dialects.proto.dtypes import REFERENCE_OFFSET, DType
+from tfir.dialects.proto.errors import InvalidArgumentError, UnimplementedError
 from tfir.dialects.proto.shapes import Shape
 from tfir.dialects.proto.tensors import TensorValue
+
+if TYPE_CHECKING:  # running a GraphDef must not pay for importing the parser
+    from xdsl.parser import AttrParser
+    from xdsl.printer import Printer
 
 
 def _plain_type(mnemonic: str) -> Attribute:
@@ -31,14 +37,29 @@ def _plain_type(mnemonic: str) -> Attribute:
     return irdl_attr_definition(definition)()
 
 
+class _HandleType(ParametrizedAttribute, TypeAttribute):
+    """A type that may list the types of the tensors that it holds."""
+
+    @classmethod
+    def parse_parameters(cls, parser: "AttrParser") -> Sequence[Attribute]:
+        angles = parser.Delimiter.ANGLE
+        subtypes = parser.parse_optional_comma_separated_list(angles, parser.parse_type)
+        return [ArrayAttr(subtypes or ())]
+
+    def print_parameters(self, printer: "Printer") -> None:
+        (subtypes,) = self.parameters
+        assert isinstance(subtypes, ArrayAttr)
+        printer.print_paramattr_parameters(subtypes.data)
+
+
 @irdl_attr_definition
-class ResourceType(ParametrizedAttribute, TypeAttribute):
+class ResourceType(_HandleType):
     name = "tf_type.resource"
     subtypes: ArrayAttr[Attribute]
 
 
 @irdl_attr_definition
-class VariantType(ParametrizedAttribute, TypeAttribute):
+class VariantType(_HandleType):
     name = "tf_type.variant"
     subtypes: ArrayAttr[Attribute]
 
@@ -70,10 +91,33 @@ _ELEMENT_TYPES: dict[DType, Attribute] = {
     **{d: _plain_type(d.name) for d in DType if d.is_quantized or d is DType.string},
 }
 _DTYPES = {element: dtype for dtype, element in _ELEMENT_TYPES.items()}
+_REFERENCE_NAMES = {DType.float16: "half", DType.float32: "f32", DType.float64: "f64"}
+_REFERENTS: dict[str, DType] = {
+    f"tf_type.{_REFERENCE_NAMES.get(dtype, dtype.name.replace('_', ''))}ref": dtype
+    for dtype in DType
+}
 
 
 def element_type(dtype: DType) -> Attribute:
     return _ELEMENT_TYPES[dtype]
+
+
+@cache
+def _reference_types() -> dict[DType, Attribute]:
+    """Few graphs name one, so their classes are made on demand."""
+    return {dtype: _plain_type(name.partition(".")[2]) for name, dtype in _REFERENTS.items()}
+
+
+def from_number(number: int) -> Attribute:
+    """The element type for a `DataType` number, which may be that of a reference."""
+    dtype = dtypes.from_number(number)
+    return _reference_types()[dtype] if number > REFERENCE_OFFSET else element_type(dtype)
+
+
+def to_number(type: Attribute) -> int | None:
+    """The inverse of `from_number`; None for a type without a dtype."""
+    dtype = dtype_of(type)
+    return dtype and dtype.value + REFERENCE_OFFSET * (type.name in _REFERENTS)
 
 
 @lru_cache(maxsize=4096)
@@ -87,12 +131,12 @@ def tensor_type(dtype: DType | None, shape: Shape = None) -> Attribute:
 
 
 def dtype_of(type: Attribute) -> DType | None:
-    """The dtype of an element type or a tensor type; None if it has none."""
+    """The dtype of an element type or a tensor type, references aside; None if it has none."""
     if isinstance(type, TensorType | UnrankedTensorType):
         type = type.element_type
     if isinstance(type, ResourceType | VariantType):
         return DType.resource if isinstance(type, ResourceType) else DType.variant
-    return _interned_dtypes().get(id(type)) or _DTYPES.get(type)
+    return _interned_dtypes().get(id(type)) or _DTYPES.get(type) or _REFERENTS.get(type.name)
 
 
 @cache
@@ -101,40 +145,92 @@ def _interned_dtypes() -> dict[int, DType]:
     return {id(element): dtype for element, dtype in _DTYPES.items()}
 
 
+def interned(type: Attribute) -> Attribute:
+    """The one shared instance of an element type; any other type as it is."""
+    return _ELEMENT_TYPES[_DTYPES[type]] if type in _DTYPES else type
+
+
 def shape_of(type: Attribute) -> Shape:
     if not isinstance(type, TensorType):
         return None
     return tuple(None if n == DYNAMIC_INDEX else n for n in type.get_shape())
 
 
+class _Spelled:
+    """An attribute that TensorFlow spells in several ways, and that prints as it was read."""
+
+    spelling: str | None = None
+
+    def spelled(self, spelling: str) -> Self:
+        object.__setattr__(self, "spelling", spelling)
+        return self
+
+
+_DIMENSIONS = r"<\s*+(\*|(?:(?:\?|-?[0-9]{1,19})(?:\s*x\s*(?:\?|-?[0-9]{1,19}))*+)?)\s*>"
+
+
 @irdl_attr_definition
-class ShapeAttr(Data[Shape]):
+class ShapeAttr(Data[Shape], _Spelled):
+    """`<2x?>`, `<>` or `<*>`. A negative size also means an unknown one."""
+
     name = "tf_type.shape"
 
     @classmethod
-    def parse_parameter(cls, parser: AttrParser) -> Shape:
-        raise NotImplementedError
+    def parse_parameter(cls, parser: "AttrParser") -> Shape:
+        match = re.compile(_DIMENSIONS).match(parser.lexer.input.content, parser.pos)
+        if match is None:
+            parser.raise_error("expected a shape, such as <2x?>, <> or <*>")
+        sizes = [size.strip() for size in match[1].split("x") if size]
+        if any(size.isdigit() and int(size) >> 63 for size in sizes):
+            parser.raise_error("a dimension does not fit in 64 bits")
+        parser._resume_from(match.end())
+        return None if sizes == ["*"] else tuple(int(n) if n.isdigit() else None for n in sizes)
 
-    def print_parameter(self, printer: Printer) -> None:
+    def print_parameter(self, printer: "Printer") -> None:
         dims = ["*"] if self.data is None else ["?" if n is None else str(n) for n in self.data]
-        printer.print_string(f"<{'x'.join(dims)}>")
+        printer.print_string(self.spelling or f"<{'x'.join(dims)}>")
+
+
+class _TensorLiteral(BuiltinAttribute, _Spelled):
+    """Written in MLIR's own syntax, which `syntax.tensors` reads and prints."""
+
+    @classmethod
+    def parse_parameter(cls, parser: "AttrParser") -> NoReturn:
+        parser.raise_error("a tensor is written dense<...> : tensor<...>")
+
+    def print_parameter(self, printer: "Printer") -> None:
+        self.print_builtin(printer)
+
+    def print_builtin(self, printer: "Printer") -> None:
+        from tfir.dialects.syntax.tensors import tensor_text
+
+        assert isinstance(self, TensorAttr | OpaqueTensorAttr)
+        printer.print_string(tensor_text(self))
 
 
 @irdl_attr_definition
-class TensorAttr(Data[TensorValue], BuiltinAttribute):
+class TensorAttr(_TensorLiteral, Data[TensorValue]):
     """A constant tensor, exact for every value. It is written `dense<...> : tensor<...>`."""
 
     name = "tf_type.dense"
 
-    @classmethod
-    def parse_parameter(cls, parser: AttrParser) -> TensorValue:
-        raise NotImplementedError
 
-    def print_parameter(self, printer: Printer) -> None:
-        raise NotImplementedError
+class OpaqueTensor(NamedTuple):
+    type: Attribute
+    proto: bytes | None
+    """A serialized `TensorProto`; None if the elements were left out of the text."""
 
-    def print_builtin(self, printer: Printer) -> None:
-        raise NotImplementedError
+
+@irdl_attr_definition
+class OpaqueTensorAttr(_TensorLiteral, Data[OpaqueTensor]):
+    """A constant that cannot be computed with: a variant, a resource, or one that was elided."""
+
+    name = "tf_type.tensor_proto"
+
+    def refuse(self) -> NoReturn:
+        if self.data.proto is None:
+            raise InvalidArgumentError("the constant's value was elided; use the original model")
+        raise UnimplementedError(f"constants of type {dtype_of(self.data.type)} are not supported")
 
 
 @irdl_attr_definition
@@ -145,6 +241,20 @@ class FuncAttr(ParametrizedAttribute):
     symbol: StringAttr
     attrs: DictionaryAttr
 
+    @classmethod
+    def parse_parameters(cls, parser: "AttrParser") -> Sequence[Attribute]:
+        with parser.in_angle_brackets():
+            symbol = parser.parse_optional_symbol_name() or StringAttr(parser.parse_str_literal())
+            parser.parse_punctuation(",")
+            return [symbol, DictionaryAttr(parser.parse_optional_dictionary_attr_dict())]
+
+    def print_parameters(self, printer: "Printer") -> None:
+        with printer.in_angle_brackets():
+            if self.symbol.data:
+                printer.print_symbol_name(self.symbol)
+            printer.print_string(", " if self.symbol.data else '"", ')
+            printer.print_attribute(self.attrs)
+
 
 @irdl_attr_definition
 class PlaceholderAttr(ParametrizedAttribute):
@@ -152,6 +262,11 @@ class PlaceholderAttr(ParametrizedAttribute):
 
     name = "tf_type.placeholder"
     attr_name: StringAttr
+
+    @classmethod
+    def parse_parameters(cls, parser: "AttrParser") -> Sequence[Attribute]:
+        with parser.in_angle_brackets():
+            return [StringAttr(parser.parse_str_literal())]
 
 
 class Version(NamedTuple):
@@ -165,21 +280,36 @@ class VersionAttr(Data[Version]):
     name = "tf_type.version"
 
     @classmethod
-    def parse_parameter(cls, parser: AttrParser) -> Version:
-        raise NotImplementedError
+    def parse_parameter(cls, parser: "AttrParser") -> Version:
+        def key(name: str) -> None:
+            parser.parse_keyword(name)
+            parser.parse_punctuation("=")
 
-    def print_parameter(self, printer: Printer) -> None:
-        raise NotImplementedError
+        def number() -> int:
+            return parser._parse_typed_integer(IntegerType(32, Signedness.SIGNED))
+
+        with parser.in_angle_brackets():
+            key("producer")
+            producer = number()
+            parser.parse_punctuation(",")
+            key("min_consumer")
+            min_consumer = number()
+            if not parser.parse_optional_punctuation(","):
+                return Version(producer, min_consumer)
+            key("bad_consumers")
+            bad = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, number)
+            return Version(producer, min_consumer, tuple(bad))
+
+    def print_parameter(self, printer: "Printer") -> None:
+        producer, min_consumer, bad = self.data
+        rest = f", bad_consumers = {list(bad)}" if bad else ""
+        printer.print_string(f"<producer = {producer}, min_consumer = {min_consumer}{rest}>")
 
 
-TFType = Dialect(
-    "tf_type",
-    [],
-    [
-        ShapeAttr,
-        FuncAttr,
-        PlaceholderAttr,
-        VersionAttr,
-        *(type(t) for t in (CONTROL, OPAQUE_TENSOR, *_DTYPES) if t.name.startswith("tf_type.")),
-    ],
-)
+def dialect() -> Dialect:
+    from tfir.dialects.full_type_attr import FullTypeAttr
+
+    attributes = [ShapeAttr, FuncAttr, PlaceholderAttr, VersionAttr, FullTypeAttr]
+    types = (CONTROL, OPAQUE_TENSOR, *_DTYPES, *_reference_types().values())
+    own_types = [type(each) for each in types if each.name.startswith("tf_type.")]
+    return Dialect("tf_type", [], [*attributes, *own_types])

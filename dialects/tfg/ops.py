@@ -2,21 +2,41 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, ModuleOp, StringAttr
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DictionaryAttr,
+    FunctionType,
+    IntegerAttr,
+    ModuleOp,
+    StringAttr,
+    UnitAttr,
+    i32,
+)
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, Region, SSAValue
 from xdsl.irdl import traits_def
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
 
 from tfir.dialects import attr_value, locations
 from tfir.dialects.proto.errors import OpError
-from tfir.dialects.tf_type import CONTROL, Version, VersionAttr
+from tfir.dialects.tf_type import CONTROL, OPAQUE_TENSOR, Version, VersionAttr
 from tfir.dialects.tfg import signature
 
+if TYPE_CHECKING:
+    from xdsl.parser import Parser
+    from xdsl.printer import Printer
+
+# The parts of a node that are not among its TensorFlow attributes all start with `_mlir_`.
 NAME = "_mlir_name"
 DEVICE = "_mlir_device"
+ASSIGNED_DEVICE = "_mlir_assigned_device"
 FULL_TYPE = "_mlir_fulltype"
+DEBUG_INFO = "_mlir_debug_info"
+"""The nodes that this one came from, each as `node` or `node@function`. It prints as `loc(...)`."""
+OUTPUT_NAMES = "_mlir_outputs"
+"""On a custom op in a function, the `arg:index` of each result: no `OpDef` gives their order."""
+
 ARG_NAME = "tfg.name"
 
 
@@ -28,7 +48,24 @@ def _count_data(operands: Sequence[SSAValue]) -> int:
     return count
 
 
-class _TakesControls(Operation):
+class TfgOp(Operation):
+    """An op of this dialect. Its text is the business of `syntax`, which loads on first use."""
+
+    @classmethod
+    def parse(cls, parser: "Parser") -> Self:
+        from tfir.dialects.syntax.parser import Parser
+
+        op = Parser.parse_for(parser, cls)
+        assert isinstance(op, cls)
+        return op
+
+    def print(self, printer: "Printer") -> None:
+        from tfir.dialects.syntax.printer import Printer
+
+        Printer.print_for(printer, self)
+
+
+class TakesControls(TfgOp):
     """An op whose operands are data and then control tokens."""
 
     @property
@@ -42,7 +79,7 @@ class _TakesControls(Operation):
         return operands[_count_data(operands) :]
 
 
-class NodeOp(_TakesControls):
+class NodeOp(TakesControls):
     """A TensorFlow node. `node_class` makes the subclass for each op type.
 
     Nodes are never `Pure`: an unused one may be fetched, and two alike may be fed apart.
@@ -103,7 +140,7 @@ def node_class(op_type: str) -> type[NodeOp]:
     return type(op_type, (NodeOp,), {"name": f"tfg.{op_type}", "op_type": op_type})
 
 
-class GraphOp(Operation):
+class GraphOp(TfgOp):
     """The top-level nodes of a GraphDef. They may stand in any order."""
 
     name = "tfg.graph"
@@ -123,7 +160,35 @@ class GraphOp(Operation):
         return version.data
 
 
-class ReturnOp(_TakesControls):
+class GetResultOp(TfgOp):
+    """In a generic function, picks a tensor out of a node's one opaque result.
+
+    With no `arg_name`, it picks one out of an argument that is a list.
+    """
+
+    name = "tfg.get_result"
+    traits = traits_def()
+    WHOLE = "tfir.whole"
+
+    def __init__(self, source: SSAValue, arg_name: str, index: int | None) -> None:
+        attributes = {"name": attr_value.string(arg_name), "number": IntegerAttr(index or 0, i32)}
+        whole = {self.WHOLE: UnitAttr()} if index is None else {}
+        super().__init__(
+            operands=[source], result_types=[OPAQUE_TENSOR], attributes={**attributes, **whole}
+        )
+
+    @property
+    def arg_name(self) -> str:
+        return attr_value.text(self.attributes["name"])
+
+    @property
+    def index(self) -> int | None:
+        """The place in the output argument; None stands for all of it."""
+        number: int = attr_value.to_python(self.attributes["number"])
+        return None if self.WHOLE in self.attributes else number
+
+
+class ReturnOp(TakesControls):
     """Ends a function with its results, and the nodes that must run though no result needs them."""
 
     name = "tfg.return"
@@ -138,8 +203,12 @@ class ReturnOp(_TakesControls):
             attributes={"control_ret_attrs": _named(list(controls))},
         )
 
+    @property
+    def control_attrs(self) -> list[Mapping[str, Attribute]]:
+        return _dictionaries(self.attributes.get("control_ret_attrs"), len(self.control_inputs))
 
-class FuncOp(Operation):
+
+class FuncOp(TfgOp):
     """A library function. Its block's arguments alternate between data and a control token."""
 
     name = "tfg.func"
@@ -182,6 +251,28 @@ class FuncOp(Operation):
     @property
     def is_generic(self) -> bool:
         return "generic" in self.attributes
+
+    @property
+    def declared_results(self) -> tuple[Attribute, ...]:
+        """The types in the signature. Those of the returned values need only be compatible."""
+        function_type = self.attributes["function_type"]
+        assert isinstance(function_type, FunctionType)
+        return function_type.outputs.data
+
+    @property
+    def argument_attrs(self) -> list[Mapping[str, Attribute]]:
+        return _dictionaries(self.attributes.get("arg_attrs"), len(self.block.args))[::2]
+
+    @property
+    def result_attrs(self) -> list[Mapping[str, Attribute]]:
+        return _dictionaries(self.attributes.get("res_attrs"), len(self.declared_results))
+
+
+def _dictionaries(listed: Attribute | None, count: int) -> list[Mapping[str, Attribute]]:
+    """`count` dictionaries from an array of them, which may be absent."""
+    items = listed.data if isinstance(listed, ArrayAttr) else ()
+    found = [item.data if isinstance(item, DictionaryAttr) else {} for item in items]
+    return [*found, *[{}] * count][:count]
 
 
 def _named(names: Sequence[str | None]) -> Attribute:
