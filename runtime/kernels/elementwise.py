@@ -1,5 +1,6 @@
 """Arithmetic, comparisons, logic and casts, element by element."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -201,12 +202,20 @@ def select(condition: Array, x: Array, y: Array) -> Array:
 plain_kernel("SelectV2")(np.where)
 
 
-@plain_kernel("AddN", "AccumulateNV2")
-def add_n(first: Array, *others: Array) -> Any:
+@kernel("AddN", "AccumulateNV2")
+def add_n(*, T: DType) -> Kernel:
+    if T is not DType.variant:
+        return _add_all
+    from tfir.runtime.kernels import variants
+
+    return lambda *values: reduce(variants.add, values)
+
+
+def _add_all(first: Array, *others: Array) -> Array:
     require_same_shape(first, *others)
     if not others:
         return first
-    total = np.asarray(first + others[0], first.dtype)
+    total = np.asarray(first + others[0])
     for other in others[1:]:
         total += other
     return total

@@ -99,7 +99,7 @@ def nth_element(*, reverse: bool) -> Kernel:
     return run
 
 
-def _bisect_rows(rows: Array, values: Array, side: str) -> Array:
+def bisect_rows(rows: Array, values: Array, side: str) -> Array:
     """A binary search of every row at once."""
     low = np.zeros(values.shape, np.intp)
     remaining = np.full(values.shape, rows.shape[1])
@@ -123,7 +123,7 @@ def bound(*, op: str, out_type: DType) -> Kernel:
         rows, values = widen(rows), widen(values)
         if len(rows) == 1 and (values == values).all():  # NumPy sorts NaN last, C++ does not
             return rows[0].searchsorted(values, side).astype(out_type.numpy)
-        return _bisect_rows(rows, values, side).astype(out_type.numpy)
+        return bisect_rows(rows, values, side).astype(out_type.numpy)
 
     return run
 

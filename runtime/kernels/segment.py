@@ -1,42 +1,24 @@
 """Reductions of the rows that share a segment id."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require, require_indices, require_rank, scalar, widen
-from tfir.runtime.kernels.numeric import BLOCK, finite_range, is_integer, truncating_divide
+from tfir.runtime.kernels.numeric import finite_range, is_integer, truncating_divide
 from tfir.runtime.kernels.registry import Kernel, kernel
+from tfir.runtime.kernels.scatter import combine_rows
 
-_UFUNCS: dict[str, np.ufunc] = {
-    "Max": np.maximum,
-    "Mean": np.add,
-    "Min": np.minimum,
-    "Prod": np.multiply,
-    "Sum": np.add,
-}
+_MODES = {"Max": "max", "Mean": "add", "Min": "min", "Prod": "mul", "Sum": "add"}
 _SPARSE = ("SparseSegmentMean", "SparseSegmentSqrtN", "SparseSegmentSum")
-
-
-def accumulate_rows(ufunc: np.ufunc, result: Array, ids: Array, rows: Array) -> Array:
-    """Combine `rows[i]` into `result[ids[i]]`, in order. `result` must be contiguous."""
-    width = math.prod(result.shape[1:])
-    if not rows.size:
-        return result
-    # `ufunc.at` is fast only on vectors, so each element gets an index of its own.
-    flat, columns, step = result.reshape(-1), np.arange(width), max(BLOCK // width, 1)
-    for start in range(0, len(ids), step):
-        block = slice(start, start + step)
-        positions = ids[block, None].astype(np.intp) * width + columns
-        ufunc.at(flat, positions.reshape(-1), rows[block].reshape(-1))
-    return result
 
 
 def sum_rows(rows: Array, ids: Array, count: int) -> Array:
     """The sum of each of `count` segments. The ids must be in range."""
-    return accumulate_rows(np.add, np.zeros((count, *rows.shape[1:]), rows.dtype), ids, rows)
+    sums = np.zeros((count, *rows.shape[1:]), rows.dtype)
+    combine_rows(sums, ids, rows, "add")
+    return sums
 
 
 def _per_row(values: Array, rows: Array) -> Array:
@@ -66,17 +48,17 @@ def _size(x: Array, what: str) -> int:
     return size
 
 
-@kernel(*(f"Segment{name}" for name in _UFUNCS))
+@kernel(*(f"Segment{name}" for name in _MODES))
 def sorted_segments(*, op: str) -> Kernel:
-    ufunc = _UFUNCS[op.removeprefix("Segment")]
+    mode = _MODES[op.removeprefix("Segment")]
 
     def run(data: Array, ids: Array) -> Any:
         require(data.ndim, "data must not be a scalar")
         count, rows = _count_sorted(ids, len(data)), widen(data)
-        result = np.full((count, *data.shape[1:]), ufunc.identity or 0, rows.dtype)
-        if ufunc.identity is None:  # an empty segment gives 0, which must not affect the others
+        result = np.full((count, *data.shape[1:]), mode == "mul", rows.dtype)
+        if mode in ("max", "min"):  # an empty segment gives 0, which must not affect the others
             result[ids] = rows
-        accumulate_rows(ufunc, result, ids, rows)
+        combine_rows(result, ids, rows, mode)
         if op == "SegmentMean":
             divide = truncating_divide if is_integer(data) else np.divide
             result = divide(result, _per_row(_sizes(ids, count), result))
@@ -94,7 +76,7 @@ _COUNTED = {
 
 @kernel(*_COUNTED)
 def unsorted_segments(*, op: str) -> Kernel:
-    ufunc = _UFUNCS[_COUNTED[op]]
+    mode = _MODES[_COUNTED[op]]
 
     def run(data: Array, ids: Array, num_segments: Array) -> Array:
         count = _size(num_segments, "num_segments")
@@ -106,11 +88,12 @@ def unsorted_segments(*, op: str) -> Kernel:
         if ids.size and ids.min() < 0:  # a negative id drops its row
             rows, ids = rows[ids >= 0], ids[ids >= 0]
         require_indices(ids, count, "segment_ids")
-        if ufunc is np.add:
+        if mode == "add":
             return sum_rows(rows, ids, count).astype(data.dtype, copy=False)
-        initial = ufunc.identity or finite_range(data.dtype)[ufunc is np.minimum]
+        initial = 1 if mode == "mul" else finite_range(data.dtype)[mode == "min"]
         result = np.full((count, *rows.shape[1:]), initial, rows.dtype)
-        return accumulate_rows(ufunc, result, ids, rows).astype(data.dtype, copy=False)
+        combine_rows(result, ids, rows, mode)
+        return result.astype(data.dtype, copy=False)
 
     return run
 
