@@ -1,0 +1,186 @@
+"""Arithmetic on sparse tensors."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.proto.tensors import Array
+from tfir.runtime.kernels.arguments import normalize_axis, require, require_rank, widen
+from tfir.runtime.kernels.gather import flat_indices
+from tfir.runtime.kernels.grouping import row_keys, run_heads
+from tfir.runtime.kernels.numeric import adjoint, is_integer, truncating_divide
+from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
+from tfir.runtime.kernels.scatter import combine_rows
+from tfir.runtime.kernels.sparse_tensor import (
+    Sparse,
+    equal_pairs,
+    joint_keys,
+    require_in_bounds,
+    require_least_rank,
+    sparse_tensor,
+)
+
+# From this many multiplications on, SciPy's sparse product repays the cost of setting it up.
+_SCIPY_WORK = 1 << 14
+
+
+def _require_shape(x: Sparse, shape: tuple[int, ...]) -> None:
+    if x.shape != shape:
+        raise InvalidArgumentError(f"shapes {list(x.shape)} and {list(shape)} must be equal")
+
+
+def _union(a: Sparse, b: Sparse) -> tuple[Array, Array, Array, Array]:
+    """The indices of both, the values there of each (0 if it has none), and where both have one."""
+    _require_shape(a, b.shape)
+    require_least_rank(a, 1)
+    if np.array_equal(a.indices, b.indices):
+        return a.indices, a.values, b.values, np.ones(len(a.values), bool)
+    a_keys, b_keys = joint_keys(a.indices, b.indices)
+    in_a, in_b = equal_pairs(a_keys, b_keys)
+    only_b = np.delete(np.arange(len(b_keys)), in_b)
+    order = np.concatenate((a_keys, b_keys[only_b])).argsort(kind="stable")
+    x, y = np.zeros((2, len(order)), a.values.dtype)
+    shared = np.zeros(len(order), bool)
+    x[: len(a_keys)], y[len(a_keys) :] = a.values, b.values[only_b]
+    y[in_a], shared[in_a] = b.values[in_b], True
+    indices = np.concatenate((a.indices, b.indices.take(only_b, 0)))
+    return indices.take(order, 0), x[order], y[order], shared[order]
+
+
+@plain_kernel("SparseAdd")
+def sparse_add(*inputs: Array) -> Sparse:
+    a, b, threshold = sparse_tensor(*inputs[:3]), sparse_tensor(*inputs[3:6]), inputs[6]
+    require_rank(threshold, 0, "thresh")
+    require_in_bounds(a)
+    require_in_bounds(b)
+    indices, x, y, shared = _union(a, b)
+    total = Sparse(indices, x + y, a.dense_shape)
+    # The threshold drops only sums, never an entry that one operand alone has.
+    return total.select(np.flatnonzero(~shared | (np.abs(total.values) >= threshold)))
+
+
+@plain_kernel("SparseAddGrad")
+def sparse_add_grad(grad: Array, a: Array, b: Array, total: Array) -> list[Array]:
+    require(grad.shape == total.shape[:1], "there must be one gradient for each of sum_indices")
+    results = []
+    for indices in (a, b):
+        targets, sources = equal_pairs(*joint_keys(indices, total))
+        results.append(np.zeros(len(indices), grad.dtype))
+        results[-1][targets] = grad[sources]
+    return results
+
+
+@kernel("SparseSparseMaximum", "SparseSparseMinimum")
+def sparse_extremum(*, op: str) -> Kernel:
+    choose = np.maximum if op == "SparseSparseMaximum" else np.minimum
+
+    def run(*inputs: Array) -> tuple[Array, Array]:
+        indices, x, y, _ = _union(sparse_tensor(*inputs[:3]), sparse_tensor(*inputs[3:]))
+        return indices, choose(x, y)
+
+    return run
+
+
+@plain_kernel("SparseTensorDenseAdd")
+def sparse_tensor_dense_add(indices: Array, values: Array, shape: Array, b: Array) -> Array:
+    _require_shape(sparse_tensor(indices, values, shape), b.shape)
+    result = b.copy()
+    np.add.at(result.reshape(-1), flat_indices(indices, b.shape), values)
+    return result
+
+
+def _divide(x: Array, y: Array) -> Array:
+    if not is_integer(x):
+        return np.asarray(x / y)
+    require(y.all(), "integer division by zero")
+    return np.asarray(truncating_divide(x, y))
+
+
+_WITH_DENSE: dict[str, Callable[[Array, Array], Array]] = {
+    "SparseDenseCwiseAdd": np.add,
+    "SparseDenseCwiseMul": np.multiply,
+    "SparseDenseCwiseDiv": _divide,
+}
+
+
+@kernel(*_WITH_DENSE)
+def sparse_dense_cwise(*, op: str) -> Kernel:
+    def run(indices: Array, values: Array, shape: Array, dense: Array) -> Array:
+        x = sparse_tensor(indices, values, shape)
+        require_least_rank(x, 1)
+        axes = range(-dense.ndim, 0)
+        require(
+            dense.ndim <= len(shape) and all(dense.shape[i] in (1, shape[i]) for i in axes),
+            f"shape {list(dense.shape)} does not broadcast to the sparse shape {list(x.shape)}",
+        )
+        if not values.size:
+            return values
+        require_in_bounds(x)
+        where = [0 if dense.shape[i] == 1 else indices[:, i] for i in axes]
+        return _WITH_DENSE[op](values, dense[*where, ...])
+
+    return run
+
+
+@kernel("SparseReduceSum", "SparseReduceMax", "SparseReduceSumSparse", "SparseReduceMaxSparse")
+def sparse_reduce(*, op: str, keep_dims: bool) -> Kernel:
+    combine = np.add if "Sum" in op else np.maximum
+
+    def run(indices: Array, values: Array, shape: Array, axes: Array) -> Array | Sparse:
+        x = sparse_tensor(indices, values, shape)
+        require(axes.ndim <= 1, "reduction_axes must be a scalar or a vector")
+        kept = np.ones(len(shape), bool)
+        kept[[normalize_axis(axis, len(shape)) for axis in axes.ravel().tolist()]] = False
+        if keep_dims:
+            x = Sparse(indices * kept, values, np.where(kept, shape, 1))
+        else:
+            x = Sparse(indices[:, kept], values, shape[kept])
+        x = x.ordered()
+        starts = np.flatnonzero(run_heads(row_keys(x.indices)))
+        totals = combine.reduceat(widen(x.values), starts).astype(values.dtype)
+        reduced = Sparse(x.indices.take(starts, 0), totals, x.dense_shape)
+        if op.endswith("Sparse"):
+            return reduced
+        result = np.zeros(x.shape, values.dtype)
+        result.reshape(-1)[flat_indices(reduced.indices, x.shape)] = totals
+        return result
+
+    return run
+
+
+@plain_kernel("SparseSoftmax")
+def sparse_softmax(*parts: Array) -> Array:
+    x = sparse_tensor(*parts).ordered()
+    require_least_rank(x, 2)
+    heads = run_heads(row_keys(x.indices[:, :-1]))
+    starts, rows, logits = np.flatnonzero(heads), heads.cumsum() - 1, widen(x.values)
+    powers = np.exp(logits - np.maximum.reduceat(logits, starts)[rows])
+    return np.asarray(powers / np.add.reduceat(powers, starts)[rows], x.values.dtype)
+
+
+@kernel("SparseTensorDenseMatMul")
+def sparse_tensor_dense_matmul(*, adjoint_a: bool, adjoint_b: bool) -> Kernel:
+    def run(indices: Array, values: Array, shape: Array, b: Array) -> Array:
+        a = sparse_tensor(indices, values, shape)
+        require(len(shape) == b.ndim == 2, "both operands must be matrices")
+        (height, inner), (rows, columns) = a.shape, indices.T
+        if adjoint_a:
+            height, inner, rows, columns = inner, height, columns, rows
+            values = values.conj() if values.dtype.kind == "c" else values
+        b = adjoint(b) if adjoint_b else b
+        require(inner == len(b), f"inner dimensions must match, got {inner} and {len(b)}")
+        if not (height and values.size and b.size):
+            return np.zeros((height, b.shape[1]), b.dtype)
+        require_in_bounds(a)
+        if len(values) * b.shape[1] >= _SCIPY_WORK:
+            from scipy.sparse import coo_array
+
+            result = coo_array((widen(values), (rows, columns)), (height, inner)) @ widen(b)
+        else:
+            terms = widen(values)[:, None] * widen(b[columns])
+            result = np.zeros((height, b.shape[1]), terms.dtype)
+            combine_rows(result, rows, terms, "add")
+        return np.asarray(result, b.dtype).reshape(height, b.shape[1])
+
+    return run
