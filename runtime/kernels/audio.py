@@ -1,13 +1,13 @@
 """WAV files, spectrograms and mel-frequency cepstral coefficients."""
 
 import io
+import struct
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require, require_rank, scalar
 from tfir.runtime.kernels.numeric import round_half_away
@@ -18,20 +18,25 @@ _FILTERBANK_FLOOR = 1e-12
 
 
 def _read_wav(contents: bytes) -> tuple[Array, int]:
-    """The 16-bit samples, a column for each channel, and their rate."""
-    import wave
+    """The 16-bit samples, a column for each channel, and their rate.
 
-    try:
-        with wave.open(io.BytesIO(contents)) as reader:
-            channels, width, rate, length, *_ = reader.getparams()
-            data = reader.readframes(length)
-    except (wave.Error, EOFError, RuntimeError) as error:
-        raise InvalidArgumentError(
-            f"not a PCM WAV file: {str(error) or 'it is cut short'}"
-        ) from None
-    require(width == 2, f"WAV samples must have 16 bits, got {8 * width}")
-    require(len(data) == length * channels * width, "the WAV file is shorter than its header says")
-    return np.frombuffer(data, np.int16).reshape(length, channels), rate
+    The `wave` module trusts the size in the RIFF header, which streaming recorders leave wrong.
+    """
+    require(contents[:4] == b"RIFF" and contents[8:12] == b"WAVE", "the data is not a WAV file")
+    chunks: dict[bytes, memoryview] = {}
+    start = 12
+    while start + 8 <= len(contents) and not chunks.keys() >= {b"fmt ", b"data"}:
+        name, size = struct.unpack_from("<4sI", contents, start)
+        chunks[name] = memoryview(contents)[start + 8 : start + 8 + size]
+        require(len(chunks[name]) == size, "the WAV file is shorter than its header says")
+        start += 8 + size + size % 2
+    require(len(chunks.get(b"fmt ", b"")) >= 16, "the WAV file has no format chunk")
+    require(b"data" in chunks, "the WAV file has no data chunk")
+    encoding, channels, rate, *_, bits = struct.unpack_from("<HHiIHH", chunks[b"fmt "])
+    require((encoding, bits) == (1, 16), "the WAV file must hold 16-bit PCM samples")
+    require(channels, "the WAV file has no channels")
+    length = len(chunks[b"data"]) // (2 * channels)
+    return np.frombuffer(chunks[b"data"], "<i2", length * channels).reshape(length, channels), rate
 
 
 @kernel("DecodeWav")
@@ -96,12 +101,11 @@ def _mel_filterbank(bins: int, rate: int, channels: int, lower: float, upper: fl
     """A matrix from frequency bins to triangular filters that are evenly spaced in mels."""
     hertz_per_bin = 0.5 * rate / (bins - 1)
     first, last = int(1.5 + lower / hertz_per_bin), int(upper / hertz_per_bin)
+    spacing = (_mel(upper) - _mel(lower)) / (channels + 1)
+    positions = (_mel(np.arange(first, last + 1) * hertz_per_bin) - _mel(lower)) / spacing
+    distances = np.abs(positions[:, None] - np.arange(1, channels + 1))
     weights = np.zeros((bins, channels))
-    if last < bins:  # past the Nyquist frequency, TensorFlow leaves every filter at zero
-        spacing = (_mel(upper) - _mel(lower)) / (channels + 1)
-        positions = (_mel(np.arange(first, last + 1) * hertz_per_bin) - _mel(lower)) / spacing
-        distances = np.abs(positions[:, None] - np.arange(1, channels + 1))
-        weights[first : last + 1] = np.maximum(1 - distances, 0)
+    weights[first : last + 1] = np.maximum(1 - distances, 0)
     return weights
 
 
@@ -127,6 +131,8 @@ def mfcc(
         rate, bins = scalar(sample_rate, "sample_rate"), spectrogram.shape[2]
         require(rate > 0, f"sample_rate must be positive, got {rate}")
         require(bins > 1, f"the spectrogram needs at least 2 bins, got {bins}")
+        if limits[1] / (0.5 * rate / (bins - 1)) >= bins:  # the filters pass the last bin
+            return np.zeros((*spectrogram.shape[:2], dct_coefficient_count), np.float32)
         filterbank = _mel_filterbank(bins, rate, channels, *limits)
         energies = np.sqrt(spectrogram, dtype=np.float64) @ filterbank
         return (np.log(np.maximum(energies, _FILTERBANK_FLOOR)) @ dct).astype(np.float32)

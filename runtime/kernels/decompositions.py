@@ -151,7 +151,8 @@ def eig(*, op: str, compute_v: bool = True, Tout: DType | None = None) -> Kernel
         if op == "Eig":
             found = _general_eig(wide)
         else:
-            found = _on_finite(np.linalg.eigh if compute_v else np.linalg.eigvalsh, np.tril(wide))
+            require(np.isfinite(np.tril(wide)).all(), "the matrix must be finite")
+            found = [*np.linalg.eigh(wide)] if compute_v else [np.linalg.eigvalsh(wide)]
         vectors = found[1].astype(dtype, copy=False) if compute_v else _no_vectors(dtype)
         return [found[0].astype(dtype, copy=False), vectors]
 
@@ -159,7 +160,7 @@ def eig(*, op: str, compute_v: bool = True, Tout: DType | None = None) -> Kernel
 
 
 def _general_eig(x: Array) -> list[Array]:
-    """TensorFlow lists the eigenvalues by magnitude."""
+    """In order of magnitude, as the op's documentation has it."""
     values, vectors = np.linalg.eig(x)
     order = np.argsort(np.abs(values), kind="stable")
     return [

@@ -12,7 +12,6 @@ STRIDE = 256
 """The blocks that are set aside for each sample, since rejection may use any number of them."""
 
 _MANTISSA_BITS = {"bfloat16": 7, "float16": 10, "float32": 23, "float64": 52}
-_FLOAT64 = np.dtype(np.float64)
 
 
 def _words_per_sample(dtype: np.dtype[Any]) -> int:
@@ -89,7 +88,7 @@ def permutation(stream: Philox, count: int) -> Array:
 
 
 class _Draws:
-    """One kind of value for many rejection samplers, each of which reads at its own pace.
+    """Doubles for many rejection samplers, each of which reads at its own pace.
 
     A sampler takes a block when it has used up the last, and reads it from the end.
     """
@@ -98,11 +97,10 @@ class _Draws:
         self,
         stream: Philox,
         offsets: Array,
-        dtype: np.dtype[Any] = _FLOAT64,
         convert: Callable[[Array, np.dtype[Any]], Array] = _to_uniform,
     ) -> None:
         self._stream, self._offsets, self._convert = stream, offsets, convert
-        self._values = np.empty((len(offsets), 4 // _words_per_sample(dtype)), dtype)
+        self._values = np.empty((len(offsets), 2))
         self._remaining = np.zeros(len(offsets), np.intp)
 
     def __call__(self, samplers: Array) -> Array:
@@ -141,10 +139,11 @@ def poisson(stream: Philox, rate: Array) -> Array:
     """Knuth's method for a small rate, and otherwise Hörmann's transformed rejection (1993)."""
     from scipy.special import gammaln
 
-    uniforms = _Draws(stream, np.arange(len(rate)) * STRIDE, rate.dtype)
+    rate = rate.astype(np.float64)
+    uniforms = _Draws(stream, np.arange(len(rate)) * STRIDE)
     result = np.where(rate < 10, 0, rate)
     pending = np.flatnonzero(rate < 10)
-    product = np.ones(len(pending), rate.dtype)
+    product = np.ones(len(pending))
     while pending.size:
         product *= uniforms(pending)
         going = product > np.exp(-rate[pending])

@@ -1,6 +1,6 @@
 """Arithmetic, comparisons, logic and casts, element by element."""
 
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -136,7 +136,7 @@ def remainder(*, op: str, T: DType) -> Kernel:
     return run if T.is_integer else ufunc
 
 
-def _zero_where(mask: Any, values: Any) -> Array:
+def zero_where(mask: Any, values: Any) -> Array:
     """`values` must be a new array, with the shape that the inputs broadcast to."""
     result = np.asarray(values)
     if mask.any():
@@ -146,11 +146,11 @@ def _zero_where(mask: Any, values: Any) -> Array:
 
 register_table(
     {
-        "DivNoNan": lambda x, y: _zero_where(y == 0, x / y),
-        "MulNoNan": lambda x, y: _zero_where(y == 0, x * y),
-        "Xdivy": lambda x, y: _zero_where(x == 0, x / y),
-        "Xlog1py": lambda x, y: _zero_where(x == 0, x * np.log1p(y)),
-        "Xlogy": lambda x, y: _zero_where(x == 0, x * np.log(y)),
+        "DivNoNan": lambda x, y: zero_where(y == 0, x / y),
+        "MulNoNan": lambda x, y: zero_where(y == 0, x * y),
+        "Xdivy": lambda x, y: zero_where(x == 0, x / y),
+        "Xlog1py": lambda x, y: zero_where(x == 0, x * np.log1p(y)),
+        "Xlogy": lambda x, y: zero_where(x == 0, x * np.log(y)),
     }
 )
 
@@ -224,6 +224,9 @@ def _add_all(first: Array, *others: Array) -> Array:
 @plain_kernel("ClipByValue")
 def clip_by_value(x: Array, low: Array, high: Array) -> Array:
     require_same_shape(x, *(bound for bound in (low, high) if bound.ndim))
+    if x.dtype.kind == "c":
+        parts = (clip_by_value(part(x), part(low), part(high)) for part in (np.real, np.imag))
+        return _from_parts(*parts, dtype=x.dtype)
     result = np.asarray(np.minimum(x, high))
     return np.maximum(result, low, out=result)
 
@@ -270,12 +273,13 @@ def population_count(x: Array) -> Any:
 
 @kernel("Complex")
 def make_complex(*, Tout: DType) -> Kernel:
-    def run(real: Array, imaginary: Array) -> Array:
-        result = np.empty(np.broadcast(real, imaginary).shape, Tout.numpy)
-        result.real, result.imag = real, imaginary
-        return result
+    return partial(_from_parts, dtype=Tout.numpy)
 
-    return run
+
+def _from_parts(real: Array, imaginary: Array, *, dtype: np.dtype[Any]) -> Array:
+    result = np.empty(np.broadcast(real, imaginary).shape, dtype)
+    result.real, result.imag = real, imaginary
+    return result
 
 
 register_table({"Angle": np.angle, "Imag": np.imag, "Real": np.real})

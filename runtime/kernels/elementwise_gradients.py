@@ -7,14 +7,21 @@ import numpy as np
 
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require
+from tfir.runtime.kernels.elementwise import zero_where
 from tfir.runtime.kernels.registry import Kernel, kernel
 
+
+def _reciprocal(y: Array, dy: Array) -> Array:
+    return zero_where(dy == 0, -dy * np.square(y.conj()))
+
+
+# Where `y` can be infinite or zero, a gradient of zero stays zero rather than become NaN.
 _GRADIENTS: dict[str, Callable[[Array, Array], Any]] = {
-    "InvGrad": lambda y, dy: -dy * (y * y),
-    "ReciprocalGrad": lambda y, dy: -dy * (y * y),
-    "RsqrtGrad": lambda y, dy: -0.5 * (dy * y) * (y * y),
+    "InvGrad": _reciprocal,
+    "ReciprocalGrad": _reciprocal,
+    "RsqrtGrad": lambda y, dy: zero_where(dy == 0, -0.5 * (dy * y.conj()) * np.square(y.conj())),
     "SigmoidGrad": lambda y, dy: dy * ((1 - y) * y),
-    "SqrtGrad": lambda y, dy: 0.5 * dy / y,
+    "SqrtGrad": lambda y, dy: zero_where(dy == 0, 0.5 * dy / y.conj()),
     "TanhGrad": lambda y, dy: dy * (1 - y * y),
 }
 
@@ -25,7 +32,6 @@ def gradient(*, op: str) -> Kernel:
 
     def run(y: Array, dy: Array) -> Array:
         require(y.size == dy.size, "the result and its gradient must have one size")
-        result = formula(y.conj() if y.dtype.kind == "c" else y, dy.reshape(y.shape))
-        return np.asarray(result, y.dtype)
+        return np.asarray(formula(y, dy.reshape(y.shape)), y.dtype)
 
     return run

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tfir.dialects.proto.errors import InvalidArgumentError, UnimplementedError
+from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels import numeric
 from tfir.runtime.kernels.arguments import require, scalar
@@ -143,16 +143,19 @@ def _solve_tridiagonal(diagonals: Array, rhs: Array) -> Array:
 
 @kernel("TridiagonalSolve")
 def tridiagonal_solve(*, perturb_singular: bool) -> Kernel:
-    """It always pivots. A singular matrix gives NaN."""
+    """It always pivots. A singular matrix gives NaN, unless its diagonal may be shifted."""
 
     def run(diagonals: Array, rhs: Array) -> Array:
         _require_system(diagonals, rhs, -1)
         require(diagonals.shape[-2] == 3, f"needs 3 diagonals, got {diagonals.shape[-2]}")
         if not rhs.size:
             return rhs
-        result = nan_on_failure(_solve_tridiagonal, flat_batch(diagonals), flat_batch(rhs))
-        if perturb_singular and not np.isfinite(result).all():
-            raise UnimplementedError("a singular matrix cannot be perturbed")
+        bands, columns = flat_batch(diagonals), flat_batch(rhs)
+        result = nan_on_failure(_solve_tridiagonal, bands, columns)
+        if perturb_singular and (singular := np.isnan(result).any((1, 2))).any():
+            bands = bands[singular]
+            bands[:, 1] += np.finfo(rhs.dtype).eps * np.abs(bands).max((1, 2))[:, None]
+            result[singular] = nan_on_failure(_solve_tridiagonal, bands, columns[singular])
         return result.reshape(rhs.shape)
 
     return run

@@ -81,6 +81,8 @@ def arg_extreme(*, op: str, output_type: DType) -> Kernel:
         axis = normalize_axis(scalar(dimension, "dimension"), x.ndim)
         require(x.shape[axis], f"axis {axis} is empty")
         x = widen(x)
+        if x.dtype.kind == "f" and x.size and math.isnan(np.maximum.reduce(x, None)):
+            x = np.fmax(x, -np.inf) if op == "ArgMax" else np.fmin(x, np.inf)  # NaN never wins
         found = x.argmax(axis) if op == "ArgMax" else x.argmin(axis)
         return found.astype(output_type.numpy, copy=False)
 

@@ -11,12 +11,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tfir.dialects.proto.dtypes import DType
-from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.proto.errors import InvalidArgumentError, UnimplementedError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels import distributions
-from tfir.runtime.kernels.arguments import require, require_rank, scalar, vector, widen
+from tfir.runtime.kernels.arguments import require, require_rank, scalar, vector
 from tfir.runtime.kernels.distributions import STRIDE
-from tfir.runtime.kernels.numeric import is_integer
 from tfir.runtime.kernels.philox import Philox, SeededStream
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 from tfir.runtime.kernels.resources import resource_of
@@ -29,7 +28,7 @@ Source: TypeAlias = Callable[[int], Philox]
 Sampler: TypeAlias = Callable[..., Array]
 """Takes a source, the result's dtype, and those inputs of the op that are not the source's."""
 
-_PHILOX, _AUTO_SELECT = 1, 3
+_PHILOX, _THREEFRY, _AUTO_SELECT = 1, 2, 3
 
 
 def _filling(distribution: Callable[[Philox, int, np.dtype[Any]], Array]) -> Sampler:
@@ -73,7 +72,6 @@ def _gamma(source: Source, dtype: np.dtype[Any], shape: Array, alpha: Array) -> 
 
 
 def _poisson(source: Source, dtype: np.dtype[Any], shape: Array, rate: Array) -> Array:
-    rate = rate.astype(np.float64) if is_integer(rate) else widen(rate)
     return _sample_each(distributions.poisson, source, dimensions(shape), rate).astype(dtype)
 
 
@@ -185,7 +183,9 @@ def _result_dtype(attrs: Mapping[str, Any]) -> np.dtype[Any]:
 
 def _require_philox(algorithm: Array) -> None:
     number = scalar(algorithm, "the algorithm")
-    require(number in (_PHILOX, _AUTO_SELECT), f"algorithm {number} is not Philox")
+    if number == _THREEFRY:
+        raise UnimplementedError("the ThreeFry algorithm is not supported; use Philox")
+    require(number in (_PHILOX, _AUTO_SELECT), f"{number} is not the number of an algorithm")
 
 
 def _scramble(seed: Array) -> Philox:

@@ -12,10 +12,12 @@ from tfir.runtime.kernels.registry import Kernel, kernel
 
 
 def _sort_keys(x: Array) -> Array:
-    """Signed integers that order as the values do."""
+    """Signed integers that order as the values do, with NaN lowest."""
     if is_integer(x):
         return (x ^ np.uint64(1 << 63)).view(np.int64) if x.dtype == np.uint64 else x
-    bits = (widen(x) + 0).view(f"i{max(x.itemsize, 4)}")  # adding zero turns -0.0 into 0.0
+    floats = np.fmax(widen(x), -np.inf)
+    floats += 0  # turns -0.0 into 0.0
+    bits = floats.view(f"i{floats.itemsize}")
     sign = 8 * bits.itemsize - 1
     return np.asarray(bits ^ ((bits >> sign) & ((1 << sign) - 1)))
 

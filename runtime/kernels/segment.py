@@ -87,7 +87,8 @@ def unsorted_segments(*, op: str) -> Kernel:
         rows, ids = widen(data).reshape(ids.size, *data.shape[ids.ndim :]), ids.reshape(-1)
         if ids.size and ids.min() < 0:  # a negative id drops its row
             rows, ids = rows[ids >= 0], ids[ids >= 0]
-        require_indices(ids, count, "segment_ids")
+        if rows.size:
+            require_indices(ids, count, "segment_ids")
         if mode == "add":
             return sum_rows(rows, ids, count).astype(data.dtype, copy=False)
         initial = 1 if mode == "mul" else finite_range(data.dtype)[mode == "min"]

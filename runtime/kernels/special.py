@@ -79,13 +79,10 @@ def erfc(x: Array) -> Any:
     return in_blocks(_erfc_float32, x) if x.dtype == np.float32 else _scipy().erfc(x)
 
 
-def _digamma(x: Array) -> Array:
-    return np.where(x == 0, np.nan, _scipy().psi(x))
-
-
 def _polygamma(order: Array, x: Array) -> Array:
+    digamma = np.where(x == 0, np.nan, _scipy().psi(x))
     higher = (-1.0) ** (order + 1) * _scipy().gamma(order + 1) * _zeta(order + 1, x)
-    return np.where(order == 0, _digamma(x), np.where(order == np.floor(order), higher, np.nan))
+    return np.where(order == 0, digamma, np.where(order == np.floor(order), higher, np.nan))
 
 
 def _zeta(x: Array, q: Array) -> Array:
@@ -94,9 +91,9 @@ def _zeta(x: Array, q: Array) -> Array:
     return np.where(at_pole & (x % 2 != 0), np.nan, _scipy().zeta(x, q))
 
 
-def _betainc(a: Array, b: Array, x: Array) -> Array:
+def _betainc(a: Array, b: Array, x: Array) -> Any:
     require_same_shape(*[value for value in (a, b, x) if value.ndim] or [x])
-    return np.where((a > 0) & (b > 0), _scipy().betainc(a, b, x), np.nan)
+    return _scipy().betainc(a, b, x)
 
 
 def _lower_series(a: Array, x: Array) -> Array:
@@ -135,7 +132,7 @@ def _scaled_igamma_derivative(a: Array, x: Array) -> Array:
 
 def _igamma_grad_a(a: Array, x: Array) -> Array:
     scale = np.exp(a * np.log(x) - x - _scipy().gammaln(a))
-    return np.where(x == 0, 0, scale * _scaled_igamma_derivative(a, x))
+    return np.where((x == 0) | (x == np.inf), 0, scale * _scaled_igamma_derivative(a, x))
 
 
 _SCIPY_NAMES = {
@@ -145,12 +142,6 @@ _SCIPY_NAMES = {
     "BesselI1e": "i1e",
     "BesselJ0": "j0",
     "BesselJ1": "j1",
-    "BesselK0": "k0",
-    "BesselK0e": "k0e",
-    "BesselK1": "k1",
-    "BesselK1e": "k1e",
-    "BesselY0": "y0",
-    "BesselY1": "y1",
     "Dawsn": "dawsn",
     "Erfinv": "erfinv",
     "Ndtri": "ndtri",
@@ -159,8 +150,14 @@ _SCIPY_NAMES = {
 
 # Those that SciPy lacks, or defines otherwise at the edge of their domain.
 _FORMULAS: dict[str, Callable[..., Any]] = {
+    "BesselK0": lambda x: _scipy().k0(np.maximum(x, 0)),
+    "BesselK0e": lambda x: _scipy().k0e(np.maximum(x, 0)),
+    "BesselK1": lambda x: _scipy().k1(np.maximum(x, 0)),
+    "BesselK1e": lambda x: _scipy().k1e(np.maximum(x, 0)),
+    "BesselY0": lambda x: _scipy().y0(np.maximum(x, 0)),
+    "BesselY1": lambda x: _scipy().y1(np.maximum(x, 0)),
     "Betainc": _betainc,
-    "Digamma": _digamma,
+    "Digamma": lambda x: np.where(x == 0, -np.inf, _scipy().psi(x)),
     "Expint": lambda x: np.where(x < 0, np.nan, _scipy().expi(x)),
     "FresnelCos": lambda x: _scipy().fresnel(x)[1],
     "FresnelSin": lambda x: _scipy().fresnel(x)[0],
