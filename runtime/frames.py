@@ -12,7 +12,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from tfir.dialects import tfg
-from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.proto.errors import InvalidArgumentError, ResourceExhaustedError
 from tfir.dialects.tfg.order import is_back_edge
 from tfir.runtime.executor import DEAD, Plan
 from tfir.runtime.kernels.arguments import scalar
@@ -22,6 +22,7 @@ from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 ENTERS = ("Enter", "RefEnter")
 EXITS = ("Exit", "RefExit")
 SOURCES_OF_DEADNESS = ("Switch", "RefSwitch", "_SwitchN", *ENTERS)
+MAX_LOOP_DEPTH = 100
 LIVE = np.array(True)
 """The control token of a node that ran."""
 
@@ -31,6 +32,7 @@ class Frame:
     """The nodes and inner frames of one loop. Its Enter nodes belong to the frame around it."""
 
     parent: "Frame | None" = None
+    depth: int = 0
     members: list["Member"] = attrs.Factory(list)
     enters: list[tfg.NodeOp] = attrs.Factory(list)
 
@@ -52,7 +54,10 @@ def nest(nodes: Sequence[tfg.NodeOp], fed: set[SSAValue]) -> tuple[Frame, dict[S
         if node.op_type in ENTERS:
             key = frame, node.attrs["frame_name"]
             if key not in children:
-                children[key] = Frame(frame)
+                if frame.depth == MAX_LOOP_DEPTH:
+                    message = f"loops are nested more than {MAX_LOOP_DEPTH} deep"
+                    raise node.locate(ResourceExhaustedError(message))
+                children[key] = Frame(frame, frame.depth + 1)
                 frame.members.append(children[key])
             frame = children[key]
             frame.enters.append(node)
@@ -87,7 +92,7 @@ def loop(body: Plan, invariant: Sequence[bool], carried: int) -> Kernel:
 
 def with_deadness(run: Kernel, node: tfg.NodeOp, lone_output: bool) -> Kernel:
     """A kernel that also takes and gives control tokens, and is skipped if an operand is dead."""
-    count = len(node.inputs)
+    count, has_outputs = len(node.inputs), bool(node.outputs)
     dead = [DEAD] * len(node.results)
 
     def guarded(*operands: Any) -> Sequence[Any]:
@@ -95,7 +100,7 @@ def with_deadness(run: Kernel, node: tfg.NodeOp, lone_output: bool) -> Kernel:
             if operand is DEAD:
                 return dead
         result = run(*operands[:count])
-        return (result, LIVE) if lone_output else (*(() if result is None else result), LIVE)
+        return (result, LIVE) if lone_output else (*(result if has_outputs else ()), LIVE)
 
     def merge(*operands: Any) -> Sequence[Any]:
         live = any(operand is not DEAD for operand in operands[:count])

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.proto.shapes import Shape
 from tfir.dialects.proto.tensors import Array
-from tfir.runtime.kernels.arguments import require, scalar
+from tfir.runtime.kernels.arguments import require, scalar, zeros
 from tfir.runtime.kernels.context import CURRENT_RUN, Context, FunctionRef
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 
@@ -21,9 +23,29 @@ def to_bool(x: Array) -> np.bool_:
     return np.bool_(is_true(x))
 
 
-@kernel("PartitionedCall", "StatefulPartitionedCall")
+@kernel("PartitionedCall", "StatefulPartitionedCall", "BatchFunction")
 def call(*, f: FunctionRef, context: Context) -> Kernel:
+    """A BatchFunction may run any requests together, so it may also run each alone."""
     return context.function(f)
+
+
+@kernel("RemoteCall")
+def remote_call(*, f: FunctionRef, context: Context) -> Kernel:
+    """Every device is this one."""
+    function = context.function(f)
+    return lambda device, *inputs: function(*inputs)
+
+
+@kernel("DeviceIndex")
+def device_index(*, device_names: Sequence[str]) -> Kernel:
+    index = np.int32((*device_names, "CPU").index("CPU"))
+    return lambda: index
+
+
+@kernel("FakeParam")
+def fake_param(*, dtype: DType, shape: Shape) -> Kernel:
+    """Stands in for an output that only the other branch of a conditional computes."""
+    return lambda: zeros((size or 0 for size in shape or ()), dtype.numpy)
 
 
 @kernel("If", "StatelessIf", "_If")

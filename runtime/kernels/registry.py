@@ -26,8 +26,8 @@ are object arrays of whatever stands for them. An input that the op declares as 
 `Reference` itself.
 
 If the op declares exactly one output and that is not a list, the kernel returns it; otherwise it
-returns a flat sequence, or None if there is no output. NumPy scalars and bare Python objects are
-wrapped as arrays of rank 0. The dtype must already be right.
+returns a flat sequence, which is ignored if there is no output. NumPy scalars and bare Python
+objects are wrapped as arrays of rank 0. The dtype must already be right.
 
 A kernel never writes to an input, but may return it or a view of it. Whatever it keeps beyond the
 run it copies first, and hands out read-only. It raises TensorFlow's `OpError` class for a bad

@@ -12,6 +12,7 @@ import numpy as np
 from tfir.dialects.proto import shapes
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import (
+    AlreadyExistsError,
     FailedPreconditionError,
     InvalidArgumentError,
     NotFoundError,
@@ -21,7 +22,7 @@ from tfir.dialects.proto.errors import (
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels import gather, resources, scatter, slicing, variants
 from tfir.runtime.kernels.arguments import require, require_rank, scalar, zeros
-from tfir.runtime.kernels.context import Context
+from tfir.runtime.kernels.context import CURRENT_RUN, Context
 from tfir.runtime.kernels.registry import Kernel, Reference, kernel, plain_kernel
 from tfir.runtime.kernels.resources import Handle, Resource, resource_of
 
@@ -30,7 +31,7 @@ R = TypeVar("R")
 
 @attrs.define(eq=False)
 class _Storage(Reference):
-    """A variable's memory. TF1 hands it out as a tensor, which then sees writes of the same size."""
+    """A variable's memory. TF1 hands it out as a tensor, which sees writes of the same shape."""
 
     array: Array
     lock: "threading.RLock"
@@ -123,7 +124,7 @@ class Variable(Resource):
         storage = self._storage
         if storage is None:
             raise error(
-                f"variable {self.name!r} is not initialized; run its initializer or restore op first"
+                f"variable {self.name!r} is not initialized; run its initializer or restore op"
             )
         return storage
 
@@ -164,25 +165,29 @@ def variable(*, op: str, node_name: str, attrs: Mapping[str, Any], context: Cont
 
 @kernel("TemporaryVariable")
 def temporary_variable(
-    *, node_name: str, shape: shapes.Shape, dtype: DType, context: Context
+    *, node_name: str, var_name: str, shape: shapes.Shape, dtype: DType, context: Context
 ) -> Kernel:
+    name = var_name or node_name
+
     def run() -> Variable:
-        temporary = Variable(context, node_name, shape, is_reference=True)
-        if shape is not None and None not in shape:
-            temporary.assign(zeros((size or 0 for size in shape), dtype.numpy))
+        live = CURRENT_RUN.get().resources
+        if (Variable, name) in live:
+            raise AlreadyExistsError(f"temporary variable {name!r} already exists")
+        temporary = live[Variable, name] = Variable(context, name, shape, is_reference=True)
+        temporary.assign(zeros((size or 0 for size in shape or ()), dtype.numpy))
         return temporary
 
     return run
 
 
-@plain_kernel("DestroyTemporaryVariable")
-def destroy_temporary_variable(ref: Reference) -> Array:
-    temporary = resource_of(ref, Variable)
-    if not temporary.is_initialized:
-        raise NotFoundError(f"temporary variable {temporary.name!r} is already destroyed")
-    value = temporary.read()
-    temporary.destroy(must_exist=True)
-    return value
+@kernel("DestroyTemporaryVariable")
+def destroy_temporary_variable(*, var_name: str) -> Kernel:
+    def run(ref: Reference) -> Array:
+        if CURRENT_RUN.get().resources.pop((Variable, var_name), None) is None:
+            raise NotFoundError(f"there is no temporary variable {var_name!r}")
+        return ref.read()
+
+    return run
 
 
 @kernel("DestroyResourceOp")

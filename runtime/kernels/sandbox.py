@@ -1,0 +1,98 @@
+"""All that a model may do to the machine: read its own files, and those that it is given."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from tfir.dialects.proto.errors import (
+    FailedPreconditionError,
+    NotFoundError,
+    OpError,
+    PermissionDeniedError,
+)
+from tfir.dialects.proto.tensors import Array
+from tfir.runtime.kernels.arguments import scalar
+from tfir.runtime.kernels.context import CURRENT_RUN, Context
+from tfir.runtime.kernels.registry import Kernel, kernel
+
+_FORBIDDEN = {
+    "write files": """
+        CalibrationStatisticsSaver CreateSummaryDbWriter CreateSummaryFileWriter DatasetToTFRecord
+        DistributedSave DumpTensor ExperimentalDatasetToTFRecord MergeV2Checkpoints Save SaveDataset
+        SaveDatasetV2 SaveSlices SaveV2 WriteFile""",
+    "run Python": "EagerPyFunc PyFunc PyFuncStateless",
+    "use the network": """
+        DataServiceDataset DataServiceDatasetV2 DataServiceDatasetV3 DataServiceDatasetV4 Recv
+        RegisterDataset RegisterDatasetV2 RpcCall RpcClient RpcServer RpcServerStart Send""",
+    "control the process": "Abort FileSystemSetConfiguration",
+}
+FORBIDDEN_OPS = {op: action for action, ops in _FORBIDDEN.items() for op in ops.split()}
+
+
+def refusal(op: str, action: str) -> OpError:
+    return PermissionDeniedError(
+        f"a model may not {action}; to allow it, give the op a kernel of your own with "
+        f"tfir.register_kernel({op!r})"
+    )
+
+
+@kernel(*FORBIDDEN_OPS)
+def forbidden(*, op: str) -> Kernel:
+    """It fails only when it runs, since it may be in a branch that is never taken."""
+
+    def run(*inputs: Any) -> None:
+        raise refusal(op, FORBIDDEN_OPS[op])
+
+    return run
+
+
+def _was_fed(name: bytes) -> bool:
+    return any(feed.dtype.kind == "O" and name in feed.flat for feed in CURRENT_RUN.get().feeds)
+
+
+def allowed_path(context: Context, name: bytes, suffix: str = "") -> Path:
+    """Where `name + suffix` really is, if the model may read there.
+
+    A `suffix` is for the files of a checkpoint, whose `name` is the prefix that they share.
+    """
+    shown = os.fsdecode(name) + suffix
+    if b"\0" in name:
+        raise NotFoundError(f"{shown!r} is not a file name")
+    path = Path(os.path.realpath(shown))
+    roots = map(os.path.realpath, context.readable)
+    if any(map(path.is_relative_to, roots)) or _was_fed(name):
+        return path
+    where = f"{shown!r}" if str(path) == shown else f"{shown!r}, which is {str(path)!r},"
+    raise PermissionDeniedError(
+        f"{where} is outside the model's folder and was not fed; "
+        "Session(graph, readable=[...]) allows a file or a folder"
+    )
+
+
+@contextmanager
+def open_file(context: Context, name: bytes, suffix: str = "") -> Iterator[BinaryIO]:
+    """Open a file that the model may read. Every kernel that reads one comes through here."""
+    path = allowed_path(context, name, suffix)
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):  # a pipe or a device might never end
+            raise FailedPreconditionError(f"{str(path)!r} is not a regular file")
+        with path.open("rb") as file:
+            yield file
+    except (FileNotFoundError, NotADirectoryError):
+        raise NotFoundError(f"there is no file {str(path)!r}") from None
+    except OSError as error:
+        is_denied = isinstance(error, PermissionError)
+        kind = PermissionDeniedError if is_denied else FailedPreconditionError
+        raise kind(f"cannot read {str(path)!r}: {error.strerror}") from None
+
+
+@kernel("ReadFile")
+def read_file(*, context: Context) -> Kernel:
+    def run(filename: Array) -> bytes:
+        with open_file(context, scalar(filename, "the file name")) as file:
+            return file.read()
+
+    return run
