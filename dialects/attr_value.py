@@ -20,7 +20,7 @@ import struct
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import repeat, starmap
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -42,12 +42,12 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute
 
 from tfir.dialects import collector, tf_type
-from tfir.dialects.proto import attr_summary, dtypes, messages, shapes, tensors
+from tfir.dialects.proto import attr_summary, messages, shapes, tensors
 from tfir.dialects.proto.attr_kinds import FIELDS
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.messages import Message
-from tfir.dialects.tf_type import FuncAttr, PlaceholderAttr, ShapeAttr, TensorAttr
+from tfir.dialects.tf_type import FuncAttr, OpaqueTensorAttr, PlaceholderAttr, ShapeAttr, TensorAttr
 
 _BOOLS = (IntegerAttr(0, i1), IntegerAttr(1, i1))
 _LONG_LIST = 64
@@ -134,6 +134,7 @@ _TO_PYTHON: dict[type, Callable[[Any], Any]] = {
     FloatAttr: lambda a: a.value.data,
     ShapeAttr: lambda a: a.data,
     TensorAttr: lambda a: a.data.array(),
+    OpaqueTensorAttr: OpaqueTensorAttr.refuse,
     SymbolRefAttr: lambda a: function(a.root_reference.data),
     ArrayAttr: lambda a: _list_to_python(a.data),
     UnitAttr: lambda a: (),  # TensorFlow reads an unset value as any empty list
@@ -168,7 +169,7 @@ def _unchecked(kind: type[Attribute], count: int, **fields: Iterable[Any]) -> li
     """Many attributes from values known to be valid. xDSL's constructors take 20 times as long."""
     made = [*map(object.__new__, repeat(kind, count))]
     for name, values in fields.items():
-        deque(starmap(object.__setattr__, zip(made, repeat(name), values)), maxlen=0)
+        deque(map(object.__setattr__, made, repeat(name), values), maxlen=0)
     return made
 
 
@@ -181,9 +182,9 @@ _FROM_FIELD: dict[str, Callable[[Any], Attribute]] = {
     "i": integer,
     "f": from_python,
     "b": from_python,
-    "type": lambda number: tf_type.element_type(dtypes.from_number(number)),
+    "type": tf_type.from_number,
     "shape": lambda shape: ShapeAttr(shapes.from_proto(shape)),
-    "tensor": lambda tensor: TensorAttr(tensors.from_proto(tensor)),
+    "tensor": tf_type.tensor_attr,
     "func": lambda func: function(func.name, from_proto_map(func.attr)),
     "placeholder": lambda name: PlaceholderAttr(StringAttr(name)),
 }
@@ -218,6 +219,10 @@ def _to_field(attribute: Attribute) -> tuple[str, Any]:
             return "shape", shapes.to_proto(attribute.data)
         case TensorAttr():
             return "tensor", tensors.to_proto(attribute.data)
+        case OpaqueTensorAttr():
+            return "tensor", messages.TensorProto.FromString(
+                attribute.data.proto or attribute.refuse()
+            )
         case SymbolRefAttr():
             return _to_field(to_python(attribute))
         case FuncAttr():
@@ -225,9 +230,9 @@ def _to_field(attribute: Attribute) -> tuple[str, Any]:
             return "func", messages.NameAttrList(name=attribute.symbol.data, attr=attrs)
         case PlaceholderAttr():
             return "placeholder", attribute.attr_name.data
-    if (dtype := tf_type.dtype_of(attribute)) is None:
+    if (number := tf_type.to_number(attribute)) is None:
         raise InvalidArgumentError(f"{attribute} has no AttrValue form")
-    return "type", dtype.value
+    return "type", number
 
 
 def summarize(attribute: Attribute) -> str:

@@ -23,3 +23,8 @@ def find(op_type: str) -> Message | None:
 
 def names() -> KeysView[str]:
     return _registry().keys()
+
+
+def register(op_def: Message) -> Message:
+    """Add a custom op, unless its name is taken. Gives the `OpDef` that is now in force."""
+    return _registry().setdefault(op_def.name, op_def)

@@ -1,6 +1,6 @@
 """Making, rewiring and erasing nodes, in time that is linear in the change."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from xdsl.ir import Operation, SSAValue
@@ -8,6 +8,7 @@ from xdsl.ir import Operation, SSAValue
 from tfir.dialects import attr_value
 from tfir.dialects.proto import tensors
 from tfir.dialects.proto.errors import InvalidArgumentError, NotFoundError
+from tfir.dialects.proto.messages import Message
 from tfir.dialects.tf_type import CONTROL, dtype_of, tensor_type
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.ops import NAME, NodeOp, node_class
@@ -43,21 +44,28 @@ def create_node(
 
 def _implied_attrs(declared: signature.Signature, inputs: Sequence[SSAValue]) -> dict[str, Any]:
     args = declared.op_def.input_arg
-    lists = [arg for arg in args if arg.number_attr or arg.type_list_attr]
-    if len(lists) > 1:
+    if sum(map(signature.is_list, args)) > 1:
         return {}
-    implied: dict[str, Any] = {}
-    rest = [dtype_of(value.type) for value in inputs]
+    groups, rest = [], inputs
     for arg in args:
-        count = len(inputs) - len(args) + 1 if arg in lists else 1
-        group, rest = rest[:count], rest[count:]
+        count = len(inputs) - len(args) + 1 if signature.is_list(arg) else 1
+        groups.append(rest[:count])
+        rest = rest[count:]
+    return dict(reversed(list(implied_attrs(args, groups))))
+
+
+def implied_attrs(
+    args: Sequence[Message], groups: Sequence[Sequence[SSAValue]]
+) -> Iterator[tuple[str, Any]]:
+    """What each of an op's arguments says of its attributes, given the values passed for it."""
+    for arg, values in zip(args, groups, strict=True):
+        dtypes = [dtype_of(value.type) for value in values]
         if arg.number_attr:
-            implied[arg.number_attr] = count
-        if arg.type_list_attr and all(group):
-            implied[arg.type_list_attr] = group
-        if arg.type_attr and group and group[0]:
-            implied.setdefault(arg.type_attr, group[0])
-    return implied
+            yield arg.number_attr, len(values)
+        if arg.type_list_attr and all(dtypes):
+            yield arg.type_list_attr, dtypes
+        if arg.type_attr and dtypes and dtypes[0]:
+            yield arg.type_attr, dtypes[0]
 
 
 def constant(
@@ -66,6 +74,29 @@ def constant(
     """A detached Const node."""
     tensor = value if isinstance(value, tensors.TensorValue) else tensors.from_array(value)
     return create_node("Const", name, (), {"dtype": tensor.dtype, "value": tensor}, controls)
+
+
+def copy_node(node: NodeOp, operands: Iterable[SSAValue]) -> NodeOp:
+    """A detached node like another, with other operands. A repeated control is taken once."""
+    copy = type(node).create(result_types=node.result_types, attributes=dict(node.attributes))
+    copy.location = node.location
+    set_operands(copy, operands)
+    return copy
+
+
+def set_operands(node: NodeOp, operands: Iterable[SSAValue]) -> None:
+    """Assign data and controls, given in any order. A repeated control is taken once."""
+    data, controls = [], {}
+    for value in operands:
+        if is_control(value):
+            controls[value] = None
+        else:
+            data.append(value)
+    node.operands = [*data, *controls]
+
+
+def is_control(value: SSAValue) -> bool:
+    return type(value.type) is type(CONTROL)
 
 
 def replace_values(replacements: Mapping[SSAValue, SSAValue]) -> None:

@@ -9,10 +9,11 @@ from xdsl.ir import Attribute
 from tfir.dialects import attr_value
 from tfir.dialects.proto import dtypes, op_defs
 from tfir.dialects.proto.attr_kinds import check_type
+from tfir.dialects.proto.attr_summary import summarize
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError, ResourceExhaustedError
 from tfir.dialects.proto.messages import Message
-from tfir.dialects.tf_type import TensorAttr
+from tfir.dialects.tf_type import OpaqueTensorAttr, TensorAttr
 
 MAX_PORTS = 1 << 20
 """The longest list of tensors that one node may declare."""
@@ -46,9 +47,7 @@ class Signature:
         self.takes_references = any(arg.is_ref for arg in op_def.input_arg)
         self.gives_references = any(arg.is_ref for arg in op_def.output_arg)
         self.calls = any("func" in attr.type for attr in op_def.attr)
-        self.has_lone_output = len(op_def.output_arg) == 1 and not (
-            op_def.output_arg[0].number_attr or op_def.output_arg[0].type_list_attr
-        )
+        self.has_lone_output = len(op_def.output_arg) == 1 and not is_list(op_def.output_arg[0])
         """Whether every node of the op has exactly one output."""
         self._attr_names = [attr.name for attr in op_def.attr]
         self._checked: dict[tuple[int, ...], tuple[Ports, object]] = {}
@@ -72,7 +71,7 @@ class Signature:
         for declared, attribute in zip(self.op_def.attr, given, strict=True):
             if attribute is None and not declared.HasField("default_value"):
                 raise InvalidArgumentError(f"attribute {declared.name!r} is missing")
-            if isinstance(attribute, TensorAttr) and declared.type == "tensor":
+            if isinstance(attribute, TensorAttr | OpaqueTensorAttr) and declared.type == "tensor":
                 continue
             try:
                 values[declared.name] = value = (
@@ -93,9 +92,18 @@ def find(op_type: str) -> Signature | None:
     return None if op_def is None else Signature(op_def)
 
 
+def is_list(arg: Message) -> bool:
+    """Whether an `ArgDef` stands for a list of tensors."""
+    return bool(arg.number_attr or arg.type_list_attr)
+
+
 def check_attr(declared: Message, value: Message) -> None:
     """Check an `AttrValue` against an `AttrDef`: its type, minimum and allowed values."""
-    check_type(value, declared.type)
+    try:
+        check_type(value, declared.type)
+    except InvalidArgumentError as error:
+        shown = f" ({summarize(value)})" if value.WhichOneof("value") else ""
+        raise InvalidArgumentError(f"{error}{shown}") from None
     if declared.has_minimum:
         is_int = declared.type == "int"
         size = value.i if is_int else sum(len(items) for _, items in value.list.ListFields())

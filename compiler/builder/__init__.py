@@ -1,0 +1,1 @@
+"""Building graphs from Python, and the operations and tensors that stand for their parts."""
