@@ -19,6 +19,11 @@ def require_rank(x: Array, rank: int, what: str) -> None:
         raise InvalidArgumentError(f"{what} must have rank {rank}, got shape {list(x.shape)}")
 
 
+def require_shape(x: Array, shape: Iterable[int], what: str) -> None:
+    if x.shape != (wanted := tuple(shape)):
+        raise InvalidArgumentError(f"{what} must have shape {list(wanted)}, got {list(x.shape)}")
+
+
 def scalar(x: Array, what: str) -> Any:
     """The Python value of a tensor of rank 0: a number, `bytes`, a resource or a variant."""
     require_rank(x, 0, what)
