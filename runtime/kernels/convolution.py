@@ -51,7 +51,7 @@ class Convolution:
             padding,
             windows.spatial_padding(explicit, data_format),
             data_format,
-            depthwise=op.startswith("Depthwise"),
+            depthwise="Depthwise" in op,
         )
 
     def arrange(self, x: Array, what: str) -> Array:

@@ -1,0 +1,103 @@
+"""Regular expressions, by RE2 as in TensorFlow, so that matching takes linear time."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.proto.tensors import Array
+from tfir.runtime.kernels.arguments import scalar
+from tfir.runtime.kernels.registry import Kernel, as_bytes, kernel, plain_kernel
+from tfir.runtime.kernels.strings import map_strings
+
+
+@lru_cache(maxsize=64)
+def compile_pattern(pattern: bytes) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")
+        raise InvalidArgumentError(f"the pattern is invalid: {cause}") from None
+
+
+def _full_match(x: Array, pattern: bytes) -> Array:
+    match = compile_pattern(pattern).fullmatch
+    return map_strings(lambda string: match(string) is not None, x, bool)
+
+
+@plain_kernel("RegexFullMatch")
+def regex_full_match(x: Array, pattern: Array) -> Array:
+    return _full_match(x, scalar(pattern, "pattern"))
+
+
+@kernel("StaticRegexFullMatch")
+def static_regex_full_match(*, pattern: str) -> Kernel:
+    return lambda x: _full_match(x, as_bytes(pattern))
+
+
+def _template(rewrite: bytes) -> tuple[list[bytes | int], bool]:
+    """Literal text and group numbers up to the first bad escape, and whether there is none."""
+    parts: list[bytes | int] = []
+    for token in re.findall(rb"(?s)\\.?|[^\\]+", rewrite):
+        if not token.startswith(b"\\"):
+            parts.append(token)
+        elif token == b"\\\\":
+            parts.append(b"\\")
+        elif token[1:].isdigit():
+            parts.append(int(token[1:]))
+        else:
+            return parts, False
+    return parts, True
+
+
+def _character_end(string: bytes, start: int) -> int:
+    """The end of the UTF-8 character at `start`. A byte that begins none is one by itself."""
+    text = string[start : start + 4].decode(errors="surrogateescape")
+    return start + max(len(as_bytes(text[:1])), 1)
+
+
+def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[bytes], bytes]:
+    """RE2's `Replace` and `GlobalReplace`, whose escapes and empty matches are not Python's."""
+    compiled, (parts, valid) = compile_pattern(pattern), _template(rewrite)
+    groups = [part for part in parts if isinstance(part, int)]
+    if max(groups, default=0) > compiled.groups or not (valid or everywhere):
+        return lambda string: string
+
+    def replace(string: bytes) -> bytes:
+        pieces, position, last_end = [], 0, -1
+        while position <= len(string) and (match := compiled.search(string, position)):
+            start, end = match.span()
+            if end == last_end:
+                # An empty match may not touch the previous match.
+                skip = _character_end(string, position)
+                pieces.append(string[position:skip])
+                position = skip
+                continue
+            pieces.append(string[position:start])
+            pieces += [part if isinstance(part, bytes) else match[part] or b"" for part in parts]
+            position = last_end = end
+            if not everywhere:
+                break
+        return b"".join([*pieces, string[position:]])
+
+    return replace
+
+
+@kernel("RegexReplace")
+def regex_replace(*, replace_global: bool) -> Kernel:
+    def run(x: Array, pattern: Array, rewrite: Array) -> Array:
+        replace = _replacer(scalar(pattern, "pattern"), scalar(rewrite, "rewrite"), replace_global)
+        return map_strings(replace, x)
+
+    return run
+
+
+@kernel("StaticRegexReplace")
+def static_regex_replace(*, pattern: str, rewrite: str, replace_global: bool) -> Kernel:
+    replace = _replacer(as_bytes(pattern), as_bytes(rewrite), replace_global)
+    return lambda x: map_strings(replace, x)
