@@ -19,22 +19,20 @@ _TOO_DEEP = "the structure is nested too deeply, or holds itself"
 def flatten_fetches(fetches: Any, leaf_types: frozenset[type]) -> tuple[list[Any], Rebuild]:
     """The leaves in order. Values of `leaf_types` are known to be leaves, which saves time."""
     leaves: list[Any] = []
-
-    def visit(fetch: Any) -> Rebuild:
-        parts = None if type(fetch) in leaf_types else _fetch_parts(fetch)
-        if parts is None:
-            leaves.append(fetch)
-            return next
-        children, make = parts
-        rebuilds = [*map(visit, children)]
-        return lambda results: make([rebuild(results) for rebuild in rebuilds])
-
     try:
-        return leaves, visit(fetches)
+        return leaves, _flatten(fetches, leaf_types, leaves)
     except RecursionError:
         raise ArgumentValueError(_TOO_DEEP) from None
-    finally:
-        del visit  # It refers to itself, and would wait for the cycle collector.
+
+
+def _flatten(fetch: Any, leaf_types: frozenset[type], leaves: list[Any]) -> Rebuild:
+    parts = None if type(fetch) in leaf_types else _fetch_parts(fetch)
+    if parts is None:
+        leaves.append(fetch)
+        return next
+    children, make = parts
+    rebuilds = [_flatten(child, leaf_types, leaves) for child in children]
+    return lambda results: make([rebuild(results) for rebuild in rebuilds])
 
 
 def _fetch_parts(fetch: Any) -> tuple[Sequence[Any], Callable[[list[Any]], Any]] | None:
