@@ -155,7 +155,7 @@ class FixedTable(Table):
 
 
 class DenseTable(Table):
-    """A mutable table whose keys may be vectors. It is saved as its buckets, the unused ones too."""
+    """A mutable table whose keys may be vectors. It is saved as its buckets, used or not."""
 
     def __init__(self, name: str, attrs: Mapping[str, Any], *reserved: Array) -> None:
         super().__init__(name, attrs)

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -50,32 +50,33 @@ def forbidden(*, op: str) -> Kernel:
 
 
 def _was_fed(name: bytes) -> bool:
-    return any(feed.dtype.kind == "O" and name in feed.flat for feed in CURRENT_RUN.get().feeds)
+    feeds = (feed for feed in CURRENT_RUN.get().feeds if feed.dtype.kind == "O")
+    return any(name in feed.flat for feed in feeds)
 
 
-def allowed_path(context: Context, name: bytes, suffix: str = "") -> Path:
-    """Where `name + suffix` really is, if the model may read there.
-
-    A `suffix` is for the files of a checkpoint, whose `name` is the prefix that they share.
-    """
-    shown = os.fsdecode(name) + suffix
-    if b"\0" in name:
-        raise NotFoundError(f"{shown!r} is not a file name")
-    path = Path(os.path.realpath(shown))
-    roots = map(os.path.realpath, context.readable)
-    if any(map(path.is_relative_to, roots)) or _was_fed(name):
-        return path
-    where = f"{shown!r}" if str(path) == shown else f"{shown!r}, which is {str(path)!r},"
-    raise PermissionDeniedError(
-        f"{where} is outside the model's folder and was not fed; "
-        "Session(graph, readable=[...]) allows a file or a folder"
-    )
+def is_inside(path: str | Path, roots: Iterable[str | Path]) -> bool:
+    """Whether a path, with its links and `..` resolved, is one of the roots or is under one."""
+    return any(map(Path(os.path.realpath(path)).is_relative_to, map(os.path.realpath, roots)))
 
 
 @contextmanager
-def open_file(context: Context, name: bytes, suffix: str = "") -> Iterator[BinaryIO]:
-    """Open a file that the model may read. Every kernel that reads one comes through here."""
-    path = allowed_path(context, name, suffix)
+def open_file(context: Context, name: bytes, given_as: bytes | None = None) -> Iterator[BinaryIO]:
+    """Open a file that the model may read. Every kernel that reads one comes through here.
+
+    The files of a checkpoint are `given_as` their prefix: feeding that allows them.
+    """
+    shown = os.fsdecode(name)
+    if b"\0" in name:
+        raise NotFoundError(f"{shown!r} is not a file name")
+    path = Path(os.path.realpath(shown))
+    if not is_inside(path, context.readable) and not _was_fed(
+        name if given_as is None else given_as
+    ):
+        where = repr(shown) if str(path) == shown else f"{shown!r}, which is {str(path)!r},"
+        raise PermissionDeniedError(
+            f"{where} is outside the model's folder and was not fed; "
+            "Session(graph, readable=[...]) allows a file or a folder"
+        )
     try:
         if not stat.S_ISREG(path.stat().st_mode):  # a pipe or a device might never end
             raise FailedPreconditionError(f"{str(path)!r} is not a regular file")
