@@ -15,6 +15,9 @@ P = TypeVar("P", bound=type[ModulePass])
 
 # A pass's name, and its `module:Class` under `tfir.passes`.
 _BUILT_IN: dict[str, str] = {
+    "tfg-region-to-functional": "region_to_functional:RegionToFunctional",
+    "functionalize-control-flow": "functionalize_control_flow:FunctionalizeControlFlow",
+    "inline-functions": "inline_functions:InlineFunctions",
 }
 _registered: dict[str, type[ModulePass]] = {}
 
@@ -32,9 +35,14 @@ def names() -> list[str]:
 
 
 def find(name: str) -> type[ModulePass]:
+    """One of ours, a registered one, or else one of xDSL or of an installed xDSL plugin."""
     if name in _registered:
         return _registered[name]
     if name not in _BUILT_IN:
+        from xdsl.universe import Universe
+
+        if (factory := Universe.get_multiverse().all_passes.get(name)) is not None:
+            return factory()
         raise InvalidArgumentError(f"there is no pass {name!r}{suggestion(name, names())}")
     module, _, attribute = _BUILT_IN[name].partition(":")
     found: type[ModulePass] = getattr(importlib.import_module(f"tfir.passes.{module}"), attribute)

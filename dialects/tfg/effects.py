@@ -36,7 +36,12 @@ class Effects:
         self._functions: dict[str, bool] = {}
 
     def __call__(self, node: NodeOp) -> bool:
-        return _is_stateful(node) or any(self.of_function(f.symbol.data) for f in callees(node))
+        if _is_stateful(node):
+            return True
+        declared = signature.find(node.op_type)
+        if declared is not None and not declared.calls:
+            return False
+        return any(self.of_function(callee.symbol.data) for callee in callees(node))
 
     def of_function(self, name: str) -> bool:
         if name not in self._functions:

@@ -6,7 +6,7 @@ import attrs
 from xdsl.dialects.builtin import ModuleOp
 
 from tfir.dialects import attr_value
-from tfir.dialects.tfg.ops import GraphOp, nodes
+from tfir.dialects.tfg.ops import GraphOp, NodeOp, nodes
 from tfir.dialects.tfg.order import PLACEHOLDERS
 
 _FEEDS, _FETCHES = "tfir.feeds", "tfir.fetches"
@@ -47,3 +47,18 @@ class Interface:
         if self.fetches:
             return {split_tensor_name(name)[0] for name in self.fetches}
         return {n.node_name for n in nodes(graph) if not any(r.first_use for r in n.results)}
+
+    def find(self, graph: GraphOp) -> tuple[set[NodeOp], set[NodeOp]]:
+        """The nodes that `fed_nodes` and `fetched_nodes` name."""
+        feeds, fetches = (
+            {split_tensor_name(name)[0] for name in names} for names in (self.feeds, self.fetches)
+        )
+        fed, fetched = set(), set()
+        for node in graph.block.ops:
+            if isinstance(node, NodeOp):
+                name = node.node_name
+                if name in feeds or node.op_type in PLACEHOLDERS:
+                    fed.add(node)
+                if name in fetches if fetches else not any(r.first_use for r in node.results):
+                    fetched.add(node)
+        return fed, fetched

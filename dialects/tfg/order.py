@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from typing import TypeVar
 
-from xdsl.ir import OpResult, SSAValue
+from xdsl.ir import Block, OpResult, SSAValue
 
 from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.tfg.ops import NodeOp
@@ -12,6 +12,13 @@ T = TypeVar("T", bound=Hashable)
 
 MERGES = ("Merge", "RefMerge")
 NEXT_ITERATIONS = ("NextIteration", "RefNextIteration")
+ENTERS = ("Enter", "RefEnter")
+EXITS = ("Exit", "RefExit")
+SWITCHES = ("Switch", "RefSwitch", "_SwitchN")
+V1_CONTROL_FLOW = frozenset(
+    (*MERGES, *NEXT_ITERATIONS, *SWITCHES, *ENTERS, *EXITS, "ControlTrigger", "LoopCond")
+)
+"""The ops that make values dead or move them between loop frames."""
 PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
 
 
@@ -63,6 +70,19 @@ def needed_nodes(roots: Iterable[NodeOp], fed: Container[SSAValue] = ()) -> list
                     yield source
 
     return post_order(queue, needs, _cycle_error)
+
+
+def in_order(block: Block) -> list[NodeOp]:
+    """All the nodes of a block, producers first. Nodes that already stand so keep their order."""
+    return needed_nodes(op for op in block.ops if isinstance(op, NodeOp))
+
+
+def sort_block(block: Block) -> None:
+    """Move the nodes of a block so that producers stand first."""
+    ordered = in_order(block)
+    rest = [op for op in block.ops if not isinstance(op, NodeOp)]
+    for op in (*ordered, *rest):
+        block.add_op(block.detach_op(op))
 
 
 def _cycle_error(cycle: list[NodeOp]) -> Exception:

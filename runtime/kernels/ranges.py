@@ -9,19 +9,24 @@ from tfir.runtime.kernels.numeric import is_integer, widened
 from tfir.runtime.kernels.registry import plain_kernel
 
 
-@plain_kernel("Range")
-def arithmetic_range(start: Array, limit: Array, delta: Array) -> Array:
+def range_length(start: Array, limit: Array, delta: Array) -> int:
     # Old graphs give vectors of one element.
     require(start.ndim < 2 and limit.ndim < 2 and delta.ndim < 2, "the inputs must be scalars")
     first, end, step = start.item(), limit.item(), delta.item()
     if not (first <= end if step > 0 else step < 0 and first >= end):
         raise InvalidArgumentError(f"steps of {step} do not lead from {first} to {end}")
     if is_integer(start):
-        count = len(range(first, end, step))
-        if abs(end - first) < 2**53:  # np.arange counts in floating point
-            return np.arange(first, end, step, start.dtype)
-    else:
-        count = int(np.ceil(np.abs((limit - start) / delta)).item())
+        return int(-((first - end) // step))
+    count = np.ceil(np.abs((limit - start) / delta)).item()
+    require(np.isfinite(count), f"steps of {step} never lead from {first} to {end}")
+    return int(count)
+
+
+@plain_kernel("Range")
+def arithmetic_range(start: Array, limit: Array, delta: Array) -> Array:
+    count, first, end = range_length(start, limit, delta), start.item(), limit.item()
+    if is_integer(start) and abs(end - first) < 2**53:  # np.arange counts in floating point
+        return np.arange(first, end, delta.item(), start.dtype)
     return np.asarray(start + np.arange(count).astype(start.dtype) * delta)
 
 

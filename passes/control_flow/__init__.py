@@ -1,0 +1,1 @@
+"""The parts of `functionalize-control-flow`: finding TF1 regions, and outlining them."""

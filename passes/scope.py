@@ -1,0 +1,326 @@
+"""Editing one graph or function under the rules that every pass shares."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+
+from tfir.dialects import attr_value, collector, tfg
+from tfir.dialects.proto.dtypes import as_dtype
+from tfir.dialects.proto.tensors import Array, TensorValue
+from tfir.dialects.tf_type import TensorAttr
+from tfir.dialects.tfg import signature
+from tfir.dialects.tfg.ops import ARG_NAME, DEVICE
+from tfir.dialects.tfg.order import V1_CONTROL_FLOW, in_order, post_order
+from tfir.dialects.tfg.verify import is_reference
+from tfir.runtime.kernels.graph import IDENTITIES
+
+COLOCATION = "_class"
+_COLOCATED_WITH = "loc:@"
+_ALIASING = frozenset((*IDENTITIES, *V1_CONTROL_FLOW))
+# Setting one operand copies them all, so a user with more than this many is rewired only once.
+_WIDE = 16
+
+
+class Names:
+    """Hands out names that are not taken."""
+
+    def __init__(self, taken: Iterable[str]) -> None:
+        self._suffixes = dict.fromkeys(taken, 0)
+
+    def fresh(self, stem: str) -> str:
+        name = stem
+        while name in self._suffixes:
+            self._suffixes[stem] += 1
+            name = f"{stem}_{self._suffixes[stem]}"
+        self._suffixes[name] = 0
+        return name
+
+
+def scopes(module: ModuleOp) -> Iterator["Scope"]:
+    """A scope for the graph and for each function, each closed when the loop moves on."""
+    effects, interface = tfg.Effects(tfg.functions(module)), tfg.Interface.of(module)
+    with collector.paused():
+        for body in tfg.bodies(module):
+            scope = Scope(body, effects, interface)
+            yield scope
+            scope.close()
+
+
+class Scope:
+    """One body under rewriting. Nodes that an edit leaves unused are erased as it goes."""
+
+    def __init__(
+        self, body: tfg.GraphOp | tfg.FuncOp, effects: tfg.Effects, interface: tfg.Interface
+    ) -> None:
+        self.body = body
+        self.effects = effects
+        self.fed: set[tfg.NodeOp] = set()
+        """Nodes whose outputs may be replaced in a run. Nothing may be assumed of their values."""
+        self.pinned: set[tfg.NodeOp] = set()
+        """Nodes that are fed or fetched, and so must keep their names and outputs."""
+        if isinstance(body, tfg.GraphOp):
+            self.fed, fetched = interface.find(body)
+            self.pinned = self.fed | fetched
+        self._postponed: dict[SSAValue, SSAValue] = {}
+        self._awaited: set[object] = set()  # the nodes that postponed uses will move to
+        self._anchored: dict[tfg.NodeOp, bool] = {}
+        self._has_erased = False
+
+    # Looking
+
+    def nodes(self, *op_types: str) -> list[tfg.NodeOp]:
+        """The nodes as they stand; only those of `op_types`, if any are given."""
+        found = [op for op in self.body.block.ops if isinstance(op, tfg.NodeOp)]
+        return [node for node in found if node.op_type in op_types] if op_types else found
+
+    def sweep(self) -> Iterator[tfg.NodeOp]:
+        """The nodes that may be rewritten, producers first. It skips those erased on the way."""
+        for node in in_order(self.body.block):
+            if node.parent is not None and node not in self.fed:
+                if self._postponed and len(node._operands) > _WIDE:
+                    self._catch_up(node)
+                if node.parent is not None:
+                    yield node
+
+    def constant(self, value: SSAValue) -> TensorValue | None:
+        """The tensor of a Const that is not fed and waits for nothing."""
+        node = tfg.producer(value, "Const")
+        if node is None or node._operands or node in self.fed:
+            return None
+        attribute = node.attributes["value"]
+        return attribute.data if isinstance(attribute, TensorAttr) else None
+
+    def absorbable(self, value: SSAValue, *op_types: str) -> tfg.NodeOp | None:
+        """A value's producer, if it is of `op_types` and a user may read its inputs instead."""
+        node = tfg.producer(value, *op_types)
+        if node is None or node in self.fed or node.control_inputs:
+            return None
+        return None if any(map(self.aliases_variable, node.inputs)) else node
+
+    def aliases_variable(self, value: SSAValue) -> bool:
+        """Whether this is a TF1 variable's own memory, so that it matters when it is read."""
+        return value in self._aliases
+
+    @cached_property
+    def _aliases(self) -> set[SSAValue]:
+        kinds = {type(op) for op in self.body.block.ops if isinstance(op, tfg.NodeOp)}
+        declared = {kind.op_type: signature.find(kind.op_type) for kind in kinds}
+        givers = [op_type for op_type, each in declared.items() if each and each.gives_references]
+        if not givers:
+            return set()
+        pending = [v for node in self.nodes(*givers) for v in node.outputs if is_reference(v)]
+        found: set[SSAValue] = set(pending)
+        while pending:
+            for use in pending.pop().uses:
+                if isinstance(user := use.operation, tfg.NodeOp) and user.op_type in _ALIASING:
+                    pending += [value for value in user.outputs if value not in found]
+                    found.update(user.outputs)
+        return found
+
+    def is_private(self, node: tfg.NodeOp) -> bool:
+        """Whether the node goes away with its one user."""
+        uses = sum(_count_to_two(result) for result in node.results)
+        return uses == 1 and node not in self.pinned
+
+    def is_anchored(self, value: SSAValue) -> bool:
+        """Whether an effect or TF1 control flow is upstream, so that its edges may not be cut."""
+        known = self._anchored
+
+        def is_anchor(node: tfg.NodeOp) -> bool:
+            return node.op_type in V1_CONTROL_FLOW or self.effects(node)
+
+        def unknown_sources(node: tfg.NodeOp) -> list[tfg.NodeOp]:
+            return [] if is_anchor(node) else [n for n in sources(node) if n not in known]
+
+        start = tfg.producer(value)
+        if start is not None and start not in known:
+            for node in post_order([start], unknown_sources, AssertionError):
+                known[node] = is_anchor(node) or any(known[source] for source in sources(node))
+        return start is not None and known[start]
+
+    @cached_property
+    def names(self) -> Names:
+        taken = [node.node_name for node in self.nodes()]
+        if isinstance(self.body, tfg.FuncOp):
+            ports = (*self.body.argument_attrs, *self.body.result_attrs)
+            taken += [attr_value.text(port.get(ARG_NAME)) for port in ports]
+        return Names(taken)
+
+    # Editing
+
+    def insert(self, new: tfg.NodeOp, beside: tfg.NodeOp) -> tfg.NodeOp:
+        """Put a detached node before another, whose device and location it takes."""
+        if DEVICE in beside.attributes:
+            new.attributes.setdefault(DEVICE, beside.attributes[DEVICE])
+        new.location = beside.location
+        self.body.block.insert_op_before(new, beside)
+        return new
+
+    def add(
+        self,
+        beside: tfg.NodeOp,
+        label: str,
+        op_type: str,
+        inputs: Sequence[SSAValue] = (),
+        attrs: Mapping[str, Any] | None = None,
+        controls: Sequence[SSAValue] = (),
+    ) -> tfg.NodeOp:
+        """A new node that serves another, and is named after it and `label`."""
+        name = self.names.fresh(f"{beside.node_name}/{label}" if beside.node_name else label)
+        return self.insert(tfg.create_node(op_type, name, inputs, attrs, controls), beside)
+
+    def add_constant(self, beside: tfg.NodeOp, label: str, value: Array) -> SSAValue:
+        """A Const for a node to read. In a TF1 loop or branch, it is tied to the node's context."""
+        controls = self.context_of(beside) if self.has_v1_control_flow else ()
+        attrs = {"dtype": as_dtype(value.dtype), "value": value}
+        return self.add(beside, label, "Const", (), attrs, controls).results[0]
+
+    @cached_property
+    def has_v1_control_flow(self) -> bool:
+        return any(node.op_type in V1_CONTROL_FLOW for node in self.nodes())
+
+    def context_of(self, node: tfg.NodeOp) -> list[SSAValue]:
+        """Controls that keep, without a node's inputs, all the waiting and deadness they bring."""
+        controls = list(node.control_inputs)
+        for value in dict.fromkeys(node.inputs):
+            if self.is_anchored(value):
+                controls.append(self.control_of(value, node))
+        return controls
+
+    def control_of(self, value: SSAValue, beside: tfg.NodeOp) -> SSAValue:
+        """A token that is ready when a value is. A Switch's own is live on both of its sides."""
+        source = tfg.producer(value)
+        if source is None or source.op_type in V1_CONTROL_FLOW or source in self.fed:
+            source = self.add(beside, "after", "Identity", [value])
+        return source.control
+
+    def become(
+        self,
+        node: tfg.NodeOp,
+        op_type: str,
+        inputs: Sequence[SSAValue] = (),
+        attrs: Mapping[str, Any] | None = None,
+        controls: Sequence[SSAValue] | None = None,
+    ) -> tfg.NodeOp:
+        """Replace a node by one with its name, its outputs and, by default, its control inputs."""
+        waits = node.control_inputs if controls is None else list(dict.fromkeys(controls))
+        return self.substitute(node, tfg.create_node(op_type, node.node_name, inputs, attrs, waits))
+
+    def substitute(self, node: tfg.NodeOp, new: tfg.NodeOp) -> tfg.NodeOp:
+        """Put a detached node in the place of another, whose further outputs must be unused."""
+        self.insert(new, node)
+        for members in (self.pinned, self.fed):
+            if node in members:
+                members.remove(node)
+                members.add(new)
+        if node.node_name == new.node_name and COLOCATION in node.attributes:
+            new.attributes.setdefault(COLOCATION, node.attributes[COLOCATION])
+        self.forward(node, new.outputs, new.control)
+        return new
+
+    def bypass(
+        self,
+        node: tfg.NodeOp,
+        values: Sequence[SSAValue],
+        controls: Sequence[SSAValue] | None = None,
+    ) -> None:
+        """Give a node's users other values. An identity stays if its name or edges are needed."""
+        waits = node.control_inputs if controls is None else controls
+        is_needed = waits or node in self.pinned or node.control.first_use
+        if not is_needed and not any(map(is_reference, values)):
+            self.forward(node, values)
+        else:
+            op_type = {0: "NoOp", 1: "Identity"}.get(len(values), "IdentityN")
+            self.become(node, op_type, values, controls=waits)
+
+    def forward(
+        self, node: tfg.NodeOp, values: Sequence[SSAValue], control: SSAValue | None = None
+    ) -> None:
+        """Move all the uses of a node's results to other values, and erase it."""
+        moves: dict[SSAValue, SSAValue] = dict(zip(node.outputs, values, strict=False))
+        if control is not None:
+            moves[node.control] = control
+        for user in dict.fromkeys(use.operation for old in moves for use in old.uses):
+            if len(user._operands) > _WIDE:
+                self._postponed.update(moves)
+                self._awaited.update(value.owner for value in moves.values())
+                self._awaited.discard(node)
+            else:
+                user.operands = [moves.get(value, value) for value in user._operands]
+        if not is_used(node):
+            self.erase([node])
+
+    def rewire(self, node: tfg.NodeOp, operands: Iterable[SSAValue]) -> None:
+        """Give a node other operands."""
+        before = sources(node)
+        tfg.set_operands(node, operands)
+        self._release(before)
+
+    def erase(self, doomed: Sequence[tfg.NodeOp]) -> None:
+        """Erase nodes that only use each other, and then whatever only they used."""
+        before = [source for node in doomed for source in sources(node)]
+        tfg.erase_nodes(doomed)
+        self._has_erased = True
+        self._release(before)
+
+    def _release(self, pending: list[tfg.NodeOp]) -> None:
+        while pending:
+            node = pending.pop()
+            if node.parent is None or is_used(node) or node in self.pinned or node in self._awaited:
+                continue
+            if node.results[0] in self._postponed or not self.effects(node):
+                pending += sources(node)
+                tfg.erase_nodes([node])
+                self._has_erased = True
+
+    def _catch_up(self, user: Operation) -> None:
+        before = sources(user)
+        user.operands = [self._final(value) for value in user._operands]
+        self._release(before)
+
+    def _final(self, value: SSAValue) -> SSAValue:
+        while value in self._postponed:
+            value = self._postponed[value]
+        return value
+
+    def flush(self) -> None:
+        """Make the postponed changes, so that every use is where it belongs."""
+        involved = [n for pair in self._postponed.items() for v in pair if (n := tfg.producer(v))]
+        tfg.replace_values(self._postponed)
+        self._awaited.clear()
+        self._release(involved)
+        self._postponed.clear()
+
+    def close(self) -> None:
+        self.flush()
+        if self._has_erased:
+            forget_lost_colocations(self.nodes())
+
+
+def sources(op: Operation) -> list[tfg.NodeOp]:
+    """The nodes that make an op's operands."""
+    return [owner for value in op._operands if isinstance(owner := value.owner, tfg.NodeOp)]
+
+
+def is_used(node: tfg.NodeOp) -> bool:
+    return any(result.first_use for result in node.results)
+
+
+def _count_to_two(value: SSAValue) -> int:
+    return 0 if value.first_use is None else 1 if value.has_one_use() else 2
+
+
+def forget_lost_colocations(nodes: Sequence[tfg.NodeOp]) -> None:
+    """TensorFlow refuses a node that asks to be placed with one that is not there."""
+    colocated = [node for node in nodes if COLOCATION in node.attributes]
+    present = {_COLOCATED_WITH + node.node_name for node in nodes} if colocated else set()
+    for node in colocated:
+        groups = node.attrs[COLOCATION]
+        kept = [g for g in groups if g in present or not str(g).startswith(_COLOCATED_WITH)]
+        if not kept:
+            del node.attributes[COLOCATION]
+        elif len(kept) < len(groups):
+            node.attributes[COLOCATION] = attr_value.from_python(kept)
