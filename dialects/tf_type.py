@@ -20,7 +20,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, BuiltinAttribute, Data, Dialect, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 
-from tfir.dialects.proto import dtypes
+from tfir.dialects.proto import dtypes, messages, shapes, tensors
 from tfir.dialects.proto.dtypes import REFERENCE_OFFSET, DType
 from tfir.dialects.proto.errors import InvalidArgumentError, UnimplementedError
 from tfir.dialects.proto.shapes import Shape
@@ -91,6 +91,8 @@ _ELEMENT_TYPES: dict[DType, Attribute] = {
     **{d: _plain_type(d.name) for d in DType if d.is_quantized or d is DType.string},
 }
 _DTYPES = {element: dtype for dtype, element in _ELEMENT_TYPES.items()}
+_NO_DTYPE = builtin.NoneType()
+"""`DT_INVALID`, which attributes that no op declares may hold."""
 _REFERENCE_NAMES = {DType.float16: "half", DType.float32: "f32", DType.float64: "f64"}
 _REFERENTS: dict[str, DType] = {
     f"tf_type.{_REFERENCE_NAMES.get(dtype, dtype.name.replace('_', ''))}ref": dtype
@@ -110,24 +112,25 @@ def _reference_types() -> dict[DType, Attribute]:
 
 def from_number(number: int) -> Attribute:
     """The element type for a `DataType` number, which may be that of a reference."""
+    if not number:
+        return _NO_DTYPE
     dtype = dtypes.from_number(number)
     return _reference_types()[dtype] if number > REFERENCE_OFFSET else element_type(dtype)
 
 
 def to_number(type: Attribute) -> int | None:
     """The inverse of `from_number`; None for a type without a dtype."""
-    dtype = dtype_of(type)
-    return dtype and dtype.value + REFERENCE_OFFSET * (type.name in _REFERENTS)
+    if isinstance(type, TensorType | UnrankedTensorType):
+        type = type.element_type
+    if (dtype := dtype_of(type)) is None:
+        return 0 if type == _NO_DTYPE else None
+    return dtype.value + REFERENCE_OFFSET * (type.name in _REFERENTS)
 
 
 @lru_cache(maxsize=4096)
 def tensor_type(dtype: DType | None, shape: Shape = None) -> Attribute:
     """The type of a value, interned."""
-    if dtype is None:
-        return OPAQUE_TENSOR
-    if shape is None:
-        return UnrankedTensorType(element_type(dtype))
-    return TensorType(element_type(dtype), [DYNAMIC_INDEX if n is None else n for n in shape])
+    return OPAQUE_TENSOR if dtype is None else tensor_of(element_type(dtype), shape)
 
 
 def dtype_of(type: Attribute) -> DType | None:
@@ -143,6 +146,12 @@ def dtype_of(type: Attribute) -> DType | None:
 def _interned_dtypes() -> dict[int, DType]:
     """Hashing an xDSL attribute is slow, and nearly every element type is one of ours."""
     return {id(element): dtype for element, dtype in _DTYPES.items()}
+
+
+def tensor_of(element: Attribute, shape: Shape = None) -> Attribute:
+    if shape is None:
+        return UnrankedTensorType(element)
+    return TensorType(element, [DYNAMIC_INDEX if n is None else n for n in shape])
 
 
 def interned(type: Attribute) -> Attribute:
@@ -231,6 +240,15 @@ class OpaqueTensorAttr(_TensorLiteral, Data[OpaqueTensor]):
         if self.data.proto is None:
             raise InvalidArgumentError("the constant's value was elided; use the original model")
         raise UnimplementedError(f"constants of type {dtype_of(self.data.type)} are not supported")
+
+
+def tensor_attr(proto: messages.Message) -> TensorAttr | OpaqueTensorAttr:
+    """The attribute for a `TensorProto` of any dtype."""
+    try:
+        return TensorAttr(tensors.from_proto(proto))
+    except UnimplementedError:
+        type = tensor_of(from_number(proto.dtype), shapes.from_proto(proto.tensor_shape))
+        return OpaqueTensorAttr(OpaqueTensor(type, proto.SerializeToString(deterministic=True)))
 
 
 @irdl_attr_definition

@@ -1,45 +1,70 @@
-"""GraphDef to `tfg`."""
+"""GraphDef to `tfg`. Nothing is lost, so that `exporter` gives an equal GraphDef back."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
-from xdsl.dialects.builtin import UnitAttr
-from xdsl.ir import Attribute, Block, SSAValue
+from google.protobuf.message import DecodeError
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 
-from tfir.dialects import attr_value, collector, locations, tfg
+from tfir.compiler.graphdef import bodies, signatures
+from tfir.dialects import attr_value, locations, tfg
 from tfir.dialects.proto import messages
-from tfir.dialects.proto.errors import InvalidArgumentError, OpError, suggestion
+from tfir.dialects.proto.attr_placeholders import has_placeholder
+from tfir.dialects.proto.errors import (
+    InvalidArgumentError,
+    OpError,
+    ResourceExhaustedError,
+    UnimplementedError,
+)
 from tfir.dialects.proto.messages import Message
-from tfir.dialects.tf_type import CONTROL, OPAQUE_TENSOR, ShapeAttr, Version, tensor_type
+from tfir.dialects.proto.op_defs import GRAPH_DEF_VERSION
+from tfir.dialects.tf_type import Version
 from tfir.dialects.tfg import signature
-from tfir.dialects.tfg.ops import DEVICE, NAME
-from tfir.dialects.tfg.verify import verify_node
+from tfir.dialects.tfg.structure import verify_structure
 
-# Before this GraphDef version, a placeholder's `shape {}` meant an unknown shape, not a scalar.
-_SCALAR_PLACEHOLDER_VERSION = 22
+EMPTY_LIBRARY = "tfir.empty_library"
+"""Marks a graph whose GraphDef has `library {}`, which protobuf tells from no library."""
 
 
 class Importer(Mapping[str, tfg.FuncOp]):
     """Imports one GraphDef. As a mapping it is the function library, imported on demand."""
 
-    def __init__(self, graph_def: Message, path: str | None = None) -> None:
+    def __init__(
+        self, graph_def: Message, path: str | None = None, weights: bodies.Weights | None = None
+    ) -> None:
         self._path = path
         versions = graph_def.versions
         self._version = Version(
             versions.producer, versions.min_consumer, tuple(versions.bad_consumers)
         )
-        # Serialized, because a live part of a message keeps the whole, weights and all, in memory.
-        self._definitions = {
-            f.signature.name: f.SerializeToString() for f in graph_def.library.function
-        }
+        self._definitions: dict[str, bytes] = {}
+        self._gradients: dict[str, str] = {}
         self._functions: dict[str, tfg.FuncOp] = {}
-        self._interned: dict[bytes, Attribute] = {}
+        self._signatures: dict[str, signature.Signature] = {}
         self.graph = tfg.GraphOp(self._version)
         self._place(self.graph)
-        self._add_nodes(self.graph.block, graph_def.node, {}, _graph_output)
+        try:
+            _check_version(self._version)
+            self._read_library(graph_def)
+            body = bodies.GraphBody(
+                self.graph.block, graph_def.node, self._signature, versions.producer
+            )
+            body.fill(weights or {})
+        except OpError as error:
+            raise error.at(path) from None
+
+    def module(self) -> ModuleOp:
+        """The graph and every function. They then belong to the module."""
+        module = ModuleOp([self.graph, *self.values()])
+        self._place(module)
+        return module
 
     def __getitem__(self, name: str) -> tfg.FuncOp:
         if name not in self._functions:
-            self._functions[name] = self._import_function(self._definition(name))
+            try:
+                self._functions[name] = self._import_function(self._definition(name))
+            except OpError as error:
+                error.message += f" (in function {name!r})"
+                raise error.at(self._path) from None
         return self._functions[name]
 
     def __contains__(self, name: object) -> bool:
@@ -51,120 +76,83 @@ class Importer(Mapping[str, tfg.FuncOp]):
     def __len__(self) -> int:
         return len(self._definitions)
 
-    def _definition(self, name: str) -> Message:
-        return messages.FunctionDef.FromString(self._definitions[name])
+    def _read_library(self, graph_def: Message) -> None:
+        """Index the functions, and keep on the graph whatever else has no place in `tfg`."""
+        library = graph_def.library
+        for function in library.function:
+            # Serialized, since a live part of a message keeps all of it, weights too, in memory.
+            name, data = function.signature.name, function.SerializeToString(deterministic=True)
+            if self._definitions.setdefault(name, data) != data:
+                raise InvalidArgumentError(f"two different functions are called {name!r}")
+        rest = messages.GraphDef(version=graph_def.version)
+        for pair in library.gradient:
+            if pair.function_name in self and pair.function_name not in self._gradients:
+                self._gradients[pair.function_name] = pair.gradient_func
+            else:
+                rest.library.gradient.append(pair)
+        if library.registered_gradients:
+            rest.library.registered_gradients.extend(library.registered_gradients)
+        if graph_def.HasField("debug_info"):
+            rest.debug_info.CopyFrom(graph_def.debug_info)
+        if graph_def.HasField("versions") and self._version == Version():
+            rest.versions.SetInParent()
+        if data := rest.SerializeToString(deterministic=True):
+            self.graph.attributes[signatures.REST] = attr_value.string(data)
+        if graph_def.HasField("library") and not library.ListFields():
+            self.graph.attributes[EMPTY_LIBRARY] = UnitAttr()
 
-    def _place(self, op: tfg.GraphOp | tfg.FuncOp) -> None:
+    def _definition(self, name: str) -> Message:
+        try:
+            return messages.FunctionDef.FromString(self._definitions[name])
+        except DecodeError:
+            raise ResourceExhaustedError("the attributes are nested too deeply") from None
+
+    def _place(self, op: tfg.GraphOp | tfg.FuncOp | ModuleOp) -> None:
         if self._path is not None:
             op.location = locations.in_file(self._path)
 
     def _signature(self, op_type: str) -> signature.Signature | None:
-        if op_type in self and signature.find(op_type) is None:
-            return signature.Signature(self._definition(op_type).signature)
-        return signature.find(op_type)
+        """That of a registered op, or else of a function that is called by its name."""
+        if (registered := signature.find(op_type)) is not None or op_type not in self:
+            return registered
+        if op_type not in self._signatures:
+            op_def = self._definition(op_type).signature
+            self._signatures[op_type] = signature.Signature(op_def)
+        return self._signatures[op_type]
 
     def _import_function(self, definition: Message) -> tfg.FuncOp:
         op_def = definition.signature
-        ports = signature.Signature(op_def).ports({})
-        arguments, results = ({p.arg: tensor_type(p.dtype) for p in side} for side in ports)
-        function = tfg.FuncOp(op_def.name, arguments, results)
+        is_generic = _is_generic(definition)
+        function = signatures.import_header(
+            definition, is_generic, self._gradients.get(op_def.name)
+        )
         self._place(function)
-        if op_def.is_stateful:
-            function.attributes["is_stateful"] = UnitAttr()
-        values: dict[str, SSAValue] = {}
-        for index, name in enumerate(arguments):
-            values[name], values[f"^{name}"] = function.block.args[2 * index : 2 * index + 2]
-        find = self._add_nodes(function.block, definition.node_def, values, self._function_output)
-        controls = {n: find(f"^{definition.control_ret[n]}") for n in op_def.control_output}
-        function.block.add_op(tfg.ReturnOp([find(definition.ret[n]) for n in results], controls))
+        body = (bodies.GenericBody if is_generic else bodies.FunctionBody)(
+            function.block, definition.node_def, self._signature, self._version.producer
+        )
+        body.bind(function, definition)
+        body.fill({})
+        returned, run = dict(definition.ret), dict(definition.control_ret)
+        names = [arg.name for arg in op_def.output_arg]
+        for name in (set(names) - returned.keys()) | (set(op_def.control_output) - run.keys()):
+            raise InvalidArgumentError(f"nothing is returned as {name!r}")
+        values = [body.find(returned[name]) for name in names]
+        controls = {n: body.find(f"^{run[n]}") for n in [*op_def.control_output, *sorted(run)]}
+        function.block.add_op(end := tfg.ReturnOp(values, controls))
+        verify_structure(end)
         return function
 
-    def _function_output(self, node: tfg.NodeOp, suffix: str) -> int:
-        """The index of the output that a function's body calls `node:arg:index`."""
-        arg, _, index = suffix.partition(":")
-        declared = self._signature(node.op_type)
-        if declared is None:
-            return int(index or 0)
-        outputs = declared.ports(node.attributes).outputs
-        return [i for i, port in enumerate(outputs) if port.arg == arg][int(index or 0)]
 
-    def _add_nodes(
-        self,
-        block: Block,
-        node_defs: Sequence[Message],
-        values: dict[str, SSAValue],
-        output_index: Callable[[tfg.NodeOp, str], int],
-    ) -> Callable[[str], SSAValue]:
-        """Fill a block with checked and sorted nodes. Returns the lookup of an input's name."""
-        nodes: dict[str, tfg.NodeOp] = {}
-
-        def find(name: str) -> SSAValue:
-            if name in values:
-                return values[name]
-            source, _, suffix = name.removeprefix("^").partition(":")
-            if source not in nodes:
-                hint = suggestion(source, nodes)
-                raise InvalidArgumentError(f"input {name!r} is not in the graph{hint}")
-            try:
-                node = nodes[source]
-                return node.control if name[0] == "^" else node.outputs[output_index(node, suffix)]
-            except (IndexError, ValueError):
-                raise InvalidArgumentError(f"input {name!r}: the node has no such output") from None
-
-        with collector.paused():
-            node_def = None
-            try:
-                for node_def in node_defs:
-                    if node_def.name in nodes:
-                        raise InvalidArgumentError("another node has the same name")
-                    nodes[node_def.name] = self._create_node(node_def, node_defs)
-                for node_def, node in zip(node_defs, nodes.values(), strict=True):
-                    if node_def.input:
-                        node.operands = [find(name) for name in node_def.input]
-            except OpError as error:
-                assert node_def is not None
-                raise error.at(self._path, node_def.name, node_def.op) from None
-            try:
-                for node in tfg.needed_nodes(nodes.values()):
-                    verify_node(node)
-                    block.add_op(node)
-            except OpError as error:
-                raise error.at(self._path) from None
-        return find
-
-    def _create_node(self, node_def: Message, siblings: Sequence[Message]) -> tfg.NodeOp:
-        op_type = node_def.op
-        declared = self._signature(op_type)
-        attributes = dict(declared.defaults) if declared else {}
-        for key in sorted(attrs := node_def.attr):
-            attributes[key] = self._attribute(attrs[key])
-        attributes[NAME] = attr_value.string(node_def.name)
-        if node_def.device:
-            attributes[DEVICE] = attr_value.string(node_def.device)
-        is_old = self._version.producer < _SCALAR_PLACEHOLDER_VERSION
-        if is_old and op_type == "Placeholder" and attributes["shape"] == ShapeAttr(()):
-            attributes["shape"] = ShapeAttr(None)
-        if declared is None:
-            types = [OPAQUE_TENSOR] * _count_used_outputs(node_def.name, siblings)
-        else:
-            types = [tensor_type(port.dtype) for port in declared.ports(attributes).outputs]
-        return tfg.node_class(op_type).create(result_types=[*types, CONTROL], attributes=attributes)
-
-    def _attribute(self, value: Message) -> Attribute:
-        if value.HasField("tensor"):
-            return attr_value.from_proto(value)
-        key = value.SerializeToString()
-        if key not in self._interned:
-            self._interned[key] = attr_value.from_proto(value)
-        return self._interned[key]
+def _check_version(version: Version) -> None:
+    if version.min_consumer > GRAPH_DEF_VERSION or GRAPH_DEF_VERSION in version.bad_consumers:
+        raise UnimplementedError(
+            f"the graph does not allow readers of GraphDef version {GRAPH_DEF_VERSION}; "
+            "upgrade tfir"
+        )
 
 
-def _graph_output(node: tfg.NodeOp, suffix: str) -> int:
-    return int(suffix or 0)
-
-
-def _count_used_outputs(name: str, node_defs: Sequence[Message]) -> int:
-    used = (tfg.split_tensor_name(source) for node in node_defs for source in node.input)
-    return 1 + max(
-        (index or 0 for source, index in used if source.split(":")[0] == name), default=0
+def _is_generic(definition: Message) -> bool:
+    args = [*definition.signature.input_arg, *definition.signature.output_arg]
+    return any(arg.type_attr or arg.number_attr or arg.type_list_attr for arg in args) or any(
+        has_placeholder(value) for node in definition.node_def for value in node.attr.values()
     )

@@ -192,12 +192,14 @@ def read_varint(data: bytes | memoryview, position: int) -> tuple[int, int]:
 def to_proto(tensor: TensorValue, *, packed: bool | None = None) -> Message:
     """Encode a tensor, in `tensor_content` if `packed` and else in its dtype's own field.
 
-    By default it is packed unless that would more than double what is stored.
+    By default it is packed unless that would more than double what is stored, or it holds a NaN.
     """
     dtype, stored = tensor.dtype, tensor.stored()
     proto = messages.TensorProto(dtype=dtype.value, tensor_shape=shapes.to_proto(tensor.shape))
     if packed is None:
         packed = stored.size > 1 and tensor.size <= 2 * stored.size and dtype is not DType.string
+        if dtype.is_floating or dtype.is_complex:  # a listed NaN would lose its payload
+            packed |= tensor.size <= 1 << 20 and bool((stored != stored).any())
     if packed and dtype is DType.string:
         proto.tensor_content = join_strings(tensor.array().ravel().tolist())
     elif packed:

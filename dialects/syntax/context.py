@@ -1,25 +1,14 @@
-"""The dialects that tfir reads, each imported when a text first names it."""
+"""The context that tfir's texts are read in, and the `tfg` dialect, in which any name is an op."""
 
-import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from xdsl import context
 from xdsl.ir import Dialect, Operation
 
+from tfir.dialects import catalog
 from tfir.dialects.tfg import ops, regions
 
-# A dialect's name, and `module:name` of its `Dialect` or of a function that makes it. A dialect
-# with a method `undeclared_op(name)` is asked for the class of each op that it does not list.
-DIALECTS = {
-    "corert": "tfir.dialects.tfrt.corert:CoreRT",
-    "prim": "tfir.dialects.prim:Prim",
-    "tf_type": "tfir.dialects.tf_type:dialect",
-    "tfg": "tfir.dialects.syntax.context:TFG",
-    "tfrt": "tfir.dialects.tfrt.tfrt:TFRT",
-    "tfrt_fallback": "tfir.dialects.tfrt.fallback:TFRTFallback",
-    "tfrt_fallback_async": "tfir.dialects.tfrt.fallback:TFRTFallbackAsync",
-}
 _STOCK_DIALECTS = {
     "builtin": "xdsl.dialects.builtin:Builtin",
     "func": "xdsl.dialects.func:Func",
@@ -47,24 +36,13 @@ class _Tfg(Dialect):
 TFG = _Tfg("tfg", _OWN_OPS, [regions.RegionAttrs])
 
 
-def _load(path: str) -> Dialect:
-    found = pkgutil.resolve_name(path)
-    dialect: Dialect = found if isinstance(found, Dialect) else found()
-    return dialect
-
-
-def factories() -> dict[str, Callable[[], Dialect]]:
-    """tfir's dialects in the form that xDSL's tools take."""
-    return {name: partial(_load, path) for name, path in DIALECTS.items()}
-
-
 class Context(context.Context):
     """Knows tfir's dialects, in some of which any name is an op."""
 
     def __init__(self, allow_unregistered: bool = False) -> None:
         super().__init__(allow_unregistered)
-        for name, path in (_STOCK_DIALECTS | DIALECTS).items():
-            self.register_dialect(name, partial(_load, path))
+        for name, path in (_STOCK_DIALECTS | catalog.DIALECTS).items():
+            self.register_dialect(name, partial(catalog.load, path))
 
     def clone(self) -> "Context":
         clone = Context()

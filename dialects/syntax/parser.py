@@ -21,6 +21,8 @@ from tfir.dialects.syntax.node_lines import NodeLines
 from tfir.dialects.tfg.ops import DEBUG_INFO, NodeOp, TfgOp
 
 _LOCATION_ALIAS = re.compile(rf"{SPACE}={SPACE}loc\b")
+_NO_ORIGINS = "fused[]"
+"""Debug info that is there but empty, which protobuf tells from none."""
 _NOT_OPS = (Kind.HASH_IDENT, Kind.EXCLAMATION_IDENT)
 
 
@@ -131,7 +133,7 @@ class Parser(AttributeParser):
         for user in dict.fromkeys(users):
             user.operands = [self._defined_late.get(value, value) for value in user.operands]
         for op, origins in self._origins_of.items():
-            if names := self._origin_names(origins):
+            if (names := self._origin_names(origins)) or origins == [_NO_ORIGINS]:
                 op.attributes[DEBUG_INFO] = ArrayAttr(map(attr_value.string, names))
 
     def parse_operation(self) -> Operation:
@@ -232,7 +234,8 @@ class Parser(AttributeParser):
                 del self._origins[count:]
         elif self.parse_optional_keyword("fused"):
             self.parse_optional_comma_separated_list(self.Delimiter.ANGLE, self.parse_attribute)
-            self.parse_comma_separated_list(self.Delimiter.SQUARE, inner)
+            if not self.parse_comma_separated_list(self.Delimiter.SQUARE, inner):
+                self._origins.append(_NO_ORIGINS)
         elif self.parse_optional_keyword("callsite"):
             self.parse_list(self.Delimiter.PAREN, inner, "at")
         else:

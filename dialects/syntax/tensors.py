@@ -15,7 +15,7 @@ from xdsl.ir import Attribute
 from tfir.dialects import tf_type
 from tfir.dialects.proto import messages, shapes, tensors
 from tfir.dialects.proto.dtypes import DType
-from tfir.dialects.proto.errors import InvalidArgumentError, UnimplementedError
+from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.tensors import Array, TensorValue
 from tfir.dialects.syntax.lexer import STRING, quote, unquote
 from tfir.dialects.tf_type import OpaqueTensor, OpaqueTensorAttr, TensorAttr
@@ -196,7 +196,4 @@ def read_proto(payload: bytes, type: Attribute) -> TensorAttr | OpaqueTensorAttr
         proto = text_format.Parse(payload.removeprefix(_PROTO_PREFIX), messages.TensorProto())
     except text_format.ParseError as error:
         raise InvalidArgumentError(f"the payload is not a TensorProto: {error}"[:200]) from None
-    try:
-        return TensorAttr(tensors.from_proto(proto))
-    except UnimplementedError:
-        return OpaqueTensorAttr(OpaqueTensor(type, proto.SerializeToString()))
+    return tf_type.tensor_attr(proto)

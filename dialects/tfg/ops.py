@@ -5,16 +5,28 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from xdsl.dialects.builtin import (
+    UNKNOWN_LOC,
     ArrayAttr,
     DictionaryAttr,
     FunctionType,
     IntegerAttr,
+    LocationAttr,
     ModuleOp,
     StringAttr,
     UnitAttr,
     i32,
 )
-from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, Region, SSAValue
+from xdsl.ir import (
+    Attribute,
+    Block,
+    BlockArgument,
+    Operation,
+    OpResult,
+    Region,
+    SSAValue,
+    SSAValues,
+    Use,
+)
 from xdsl.irdl import traits_def
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
 
@@ -36,6 +48,11 @@ DEBUG_INFO = "_mlir_debug_info"
 """The nodes that this one came from, each as `node` or `node@function`. It prints as `loc(...)`."""
 OUTPUT_NAMES = "_mlir_outputs"
 """On a custom op in a function, the `arg:index` of each result: no `OpDef` gives their order."""
+
+INDEXED_INPUTS = "_mlir_indexed_inputs"
+"""The positions of the inputs that the GraphDef wrote as `x:0` rather than `x`."""
+EMPTY_SHAPE = "_mlir_empty_shape"
+"""Marks a placeholder whose unknown shape an old GraphDef wrote as `shape {}`."""
 
 ARG_NAME = "tfg.name"
 
@@ -87,6 +104,35 @@ class NodeOp(TakesControls):
 
     op_type: ClassVar[str]
     traits = traits_def()
+
+    @classmethod
+    def create(
+        cls,
+        *,
+        operands: Sequence[SSAValue] = (),
+        result_types: Sequence[Attribute] = (),
+        properties: Mapping[str, Attribute] = {},
+        attributes: Mapping[str, Attribute] = {},
+        location: LocationAttr | None = None,
+        successors: Sequence[Block] = (),
+        regions: Sequence[Region] = (),
+    ) -> Self:
+        """As `Operation.create`, in a third of the time: loading a graph is mostly this."""
+        node = object.__new__(cls)
+        node._operands = SSAValues(operands)
+        node._operand_uses = uses = tuple([Use(node, i) for i in range(len(operands))])
+        for operand, use in zip(operands, uses, strict=True):
+            operand.add_use(use)
+        node.results = SSAValues([OpResult(t, node, i) for i, t in enumerate(result_types)])
+        node.properties = dict(properties)
+        node.attributes = dict(attributes)
+        node.location = UNKNOWN_LOC if location is None else location
+        node.parent = node._prev_op = node._next_op = None
+        if successors:
+            node.successors = successors
+        for region in regions:
+            node.add_region(region)
+        return node
 
     @property
     def node_name(self) -> str:

@@ -1,9 +1,11 @@
 """The check of a node against its `OpDef`."""
 
+from itertools import takewhile
+
 from xdsl.ir import OpResult, SSAValue
 
 from tfir.dialects.proto.errors import InvalidArgumentError, OpError
-from tfir.dialects.tf_type import dtype_of
+from tfir.dialects.tf_type import dtype_of, element_type
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.ops import NodeOp
 
@@ -29,6 +31,27 @@ def verify_node(node: NodeOp) -> None:
                     )
     except OpError as error:
         raise node.locate(error) from None
+
+
+def verify_as_written(node: NodeOp) -> None:
+    """As `verify_node`, but trusting the types in the text over the attributes that repeat them.
+
+    The results may also be left out. TensorFlow's parser looks at neither.
+    """
+    declared = signature.find(node.op_type)
+    assert declared is not None
+    op_def, attributes = declared.op_def, dict(node.attributes)
+    for args, values in ((op_def.output_arg, node.outputs), (op_def.input_arg, node.inputs)):
+        singles = takewhile(lambda arg: not (arg.number_attr or arg.type_list_attr), args)
+        for arg, value in zip(singles, values, strict=False):
+            given = node.attributes.get(arg.type_attr)
+            is_type = given is None or dtype_of(given) is not None
+            if arg.type_attr and is_type and (dtype := dtype_of(value.type)):
+                attributes[arg.type_attr] = element_type(dtype)
+    ports = declared.ports(attributes)
+    _check_values("input", node.inputs, ports.inputs)
+    if node.outputs:
+        _check_values("output", node.outputs, ports.outputs)
 
 
 def is_reference(value: SSAValue) -> bool:

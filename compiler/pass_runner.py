@@ -1,0 +1,85 @@
+"""Running a pipeline for `tfir-opt`, with the checks and reports that its flags ask for."""
+
+import argparse
+import sys
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.utils.exceptions import DiagnosticException
+
+from tfir.compiler import formats
+from tfir.dialects import verifier
+from tfir.dialects.proto.errors import OpError
+from tfir.passes.region_to_functional import outline_regions
+
+
+class PassRunner:
+    def __init__(
+        self,
+        passes: Sequence[ModulePass],
+        args: argparse.Namespace,
+        print_options: Mapping[str, Any],
+    ) -> None:
+        self._passes = passes
+        self._args = args
+        self._print_options = print_options
+
+    def run(self, ctx: Context, module: ModuleOp) -> None:
+        args = self._args
+        if self._passes:
+            outline_regions(module)
+        checker = None
+        if args.check:
+            from tfir.compiler.check import Checker
+
+            checker = Checker(module, args.input_file, args.input, args.seed, args.tolerance)
+        seconds = []
+        for each in self._passes:
+            before = _count_ops(module) if args.statistics else Counter()
+            start = time.perf_counter()
+            try:
+                each.apply(ctx, module)
+            except DiagnosticException as error:
+                raise verifier.located(error, module) from None
+            seconds.append(time.perf_counter() - start)
+            if not args.disable_verify:
+                _verify_after(each, module)
+            if args.print_after_all:
+                _say(f"// ----- IR after {each.name}\n")
+                _say(formats.to_text(module, **self._print_options))
+            if args.statistics:
+                _say(_statistics(each.name, before, _count_ops(module)))
+            if checker is not None:
+                checker.compare(module, each.name)
+        if args.timing:
+            rows = [*zip((p.name for p in self._passes), seconds, strict=True)]
+            _say("".join(f"{s:9.4f} s  {name}\n" for name, s in [*rows, ("total", sum(seconds))]))
+        if checker is not None:
+            _say(checker.summary())
+
+
+def _say(text: str) -> None:
+    sys.stderr.write(text)
+
+
+def _verify_after(done: ModulePass, module: ModuleOp) -> None:
+    try:
+        formats.verify(module)
+    except OpError as error:
+        error.message += f" (after pass {done.name!r})"
+        raise
+
+
+def _count_ops(module: ModuleOp) -> Counter[str]:
+    return Counter(op.name.removeprefix("tfg.") for op in module.walk() if not op.regions)
+
+
+def _statistics(name: str, before: Counter[str], after: Counter[str]) -> str:
+    changes = {op: after[op] - before[op] for op in sorted(before | after)}
+    lines = [f"{change:+9}  {op}\n" for op, change in changes.items() if change]
+    return f"{name}: {before.total()} -> {after.total()} ops\n{''.join(lines)}"
