@@ -120,8 +120,6 @@ def matrix_set_diag(*, align: str = "LEFT_LEFT") -> Kernel:
 def matrix_diag_part(*, align: str = "LEFT_LEFT") -> Kernel:
     def run(x: Array, k: Array | None = None, padding: Array | None = None) -> Array:
         band = _band_of(x, k)
-        if padding is not None:
-            require_rank(padding, 0, "padding_value")
         if band.lower == band.upper:
             return x.diagonal(band.lower, -2, -1)
         result = _filled(x.shape[:-2] + band.packed_shape, x, padding)
@@ -158,5 +156,5 @@ def diag(diagonal: Array) -> Array:
 @plain_kernel("DiagPart")
 def diag_part(x: Array) -> Array:
     shape = x.shape[: x.ndim // 2]
-    require(shape and x.shape == shape * 2, f"shape {list(x.shape)} must be two equal halves")
+    require(x.shape == shape * 2, f"shape {list(x.shape)} must be two equal halves")
     return x.reshape(math.prod(shape), math.prod(shape)).diagonal().reshape(shape)

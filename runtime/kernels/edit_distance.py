@@ -2,12 +2,18 @@
 
 import numpy as np
 
+from tfir.dialects.proto.errors import InternalError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require
 from tfir.runtime.kernels.gather import flat_indices
 from tfir.runtime.kernels.grouping import ranges, ranks, row_ids, splits_of
 from tfir.runtime.kernels.registry import Kernel, kernel
-from tfir.runtime.kernels.sparse_tensor import require_least_rank, sparse_tensor
+from tfir.runtime.kernels.sparse_tensor import (
+    Sparse,
+    require_in_bounds,
+    require_least_rank,
+    sparse_tensor,
+)
 
 
 def _distances(a: Array, a_lengths: Array, b: Array, b_lengths: Array) -> Array:
@@ -46,8 +52,9 @@ def edit_distance(*, normalize: bool) -> Kernel:
         require_least_rank(truth, 2)
         shape = tuple(map(max, hypothesis.shape[:-1], truth.shape[:-1]))
         result = np.zeros(shape, np.float32)
-        if not result.size:
-            return result
+        require(result.size, f"the result's shape {list(shape)} must not be empty")
+        for x in (hypothesis, truth):
+            require_in_bounds(Sparse(x.indices[:, :-1], x.values, np.array(shape)), InternalError)
         hypothesis, truth = hypothesis.ordered(), truth.ordered()
         a_lengths, b_lengths = (
             np.bincount(flat_indices(x.indices[:, :-1], shape), minlength=result.size)

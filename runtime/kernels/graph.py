@@ -35,9 +35,16 @@ def placeholder(*, dtype: DType, shape: shapes.Shape) -> Kernel:
     return run
 
 
-@plain_kernel(*IDENTITIES)
+@plain_kernel(*(op for op in IDENTITIES if op != "GuaranteeConst"))
 def identity(value: Any) -> Any:
     return value
+
+
+@kernel("GuaranteeConst")
+def guarantee_const(*, T: DType) -> Kernel:
+    if T is DType.resource:
+        raise InvalidArgumentError("a resource cannot be guaranteed constant")
+    return identity
 
 
 @plain_kernel("IdentityN")

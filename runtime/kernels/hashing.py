@@ -78,6 +78,11 @@ def _sip(key: Array, words: Array, lengths: Array) -> Array:
     return out
 
 
+def keyed_hash(key: Sequence[int], strings: Array) -> Array:
+    """SipHash-2-4 of each string, under a key of two int64s."""
+    return _hash_words(partial(_sip, np.array(key, np.int64).view(np.uint64)), strings)
+
+
 @kernel("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong")
 def string_to_hash_bucket(*, op: str, num_buckets: int, key: Sequence[int] = ()) -> Kernel:
     hashes: Callable[[Array], Array] = fingerprint64
@@ -85,7 +90,7 @@ def string_to_hash_bucket(*, op: str, num_buckets: int, key: Sequence[int] = ())
         hashes = partial(_hash_words, _murmur)
     elif op == "StringToHashBucketStrong":
         require(len(key) == 2, f"the key must have 2 values, got {len(key)}")
-        hashes = partial(_hash_words, partial(_sip, np.array(key, np.int64).view(np.uint64)))
+        hashes = partial(keyed_hash, key)
     return lambda x: (hashes(x) % np.uint64(num_buckets)).astype(np.int64)
 
 

@@ -82,12 +82,12 @@ def ragged_gather(*, OUTPUT_RAGGED_RANK: int) -> Kernel:
         rows, result = indices.ravel(), uniform_splits(indices.shape)
         limits = [*(splits.size - 1 for splits in nested_splits[1:]), len(values)]
         for splits, limit in zip(nested_splits, limits, strict=True):
-            require_rank(splits, 1, "row splits")
-            starts, stops = splits[rows], splits[rows + 1]
+            require(splits.ndim == 1 and splits.size, "row splits must be a non-empty vector")
             require(
-                ((starts >= 0) & (starts <= stops) & (stops <= limit)).all(),
+                splits[0] >= 0 and splits[-1] <= limit and (splits[:-1] <= splits[1:]).all(),
                 f"row splits must be in [0, {limit}] and never decrease",
             )
+            starts, stops = splits[rows], splits[rows + 1]
             result.append(splits_of(stops - starts))
             rows = ranges(starts, stops - starts)
         # A scalar index takes one row, so the outermost dimension goes.

@@ -1,6 +1,6 @@
 """Ops that pack ragged tensors into variants, as `map_fn` and loops need them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import attrs
@@ -9,30 +9,30 @@ import numpy as np
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.tensors import Array
-from tfir.runtime.kernels.arguments import box, frozen, require, zeros
+from tfir.runtime.kernels.arguments import box, require, zeros
 from tfir.runtime.kernels.grouping import splits_of
 from tfir.runtime.kernels.ragged import as_splits, nested_lengths, row_lengths, uniform_splits
 from tfir.runtime.kernels.registry import Kernel, kernel
 from tfir.runtime.kernels.shape import dimensions
+from tfir.runtime.kernels.variants import Variant, add
 
 
 @attrs.frozen(eq=False)
-class RaggedVariant:
+class RaggedVariant(Variant):
     """A ragged tensor as one element. With no splits it is a dense tensor."""
 
+    kind = "ragged tensor"
     nested_splits: tuple[Array, ...]
     values: Array
+
+    def map(self, function: Callable[[Array], Array]) -> "RaggedVariant":
+        return RaggedVariant(tuple(map(function, self.nested_splits)), function(self.values))
 
     def zeros_like(self) -> "RaggedVariant":
         return RaggedVariant(self.nested_splits, zeros(self.values.shape, self.values.dtype))
 
     def add(self, other: "RaggedVariant") -> "RaggedVariant":
-        require(
-            isinstance(other, RaggedVariant)
-            and (self.values.shape, self.values.dtype) == (other.values.shape, other.values.dtype),
-            "ragged tensors must have values of one shape and type to be added",
-        )
-        return RaggedVariant(self.nested_splits, self.values + other.values)
+        return RaggedVariant(self.nested_splits, add(self.values, other.values))
 
     def row(self, index: int) -> "RaggedVariant":
         if not self.nested_splits:
@@ -52,7 +52,7 @@ class RaggedVariant:
 @kernel("RaggedTensorToVariant")
 def ragged_tensor_to_variant(*, batched_input: bool) -> Kernel:
     def run(*inputs: Array) -> Array:
-        *nested_splits, values = map(frozen, inputs)
+        *nested_splits, values = inputs
         if nested_splits or batched_input:
             nested_lengths(nested_splits, values)
         whole = RaggedVariant(tuple(nested_splits), values)

@@ -62,17 +62,13 @@ def scatter_nd(
     """Combine `updates` in place into the slices of `target` at the coordinates in `indices`."""
     require(target.ndim, "the target must have rank 1 or more")
     require(indices.ndim, "indices must have rank 1 or more")
-    if not indices.size and not updates.size and not target.size:
+    if not target.size:
+        require(not indices.size and not updates.size, "cannot scatter into an empty tensor")
         return
     if indices.ndim == 1:
         indices = indices[:, None]
-    depth = indices.shape[-1]
-    outer, inner = target.shape[:depth], target.shape[depth:]
-    if depth > target.ndim or updates.shape != indices.shape[:-1] + inner:
-        raise InvalidArgumentError(
-            f"updates of shape {list(updates.shape)} do not fit indices of shape "
-            f"{list(indices.shape)} into shape {list(target.shape)}"
-        )
+    _require_fit(target, indices, updates)
+    outer, inner = target.shape[: indices.shape[-1]], target.shape[indices.shape[-1] :]
     if ignore_bad:
         good = in_bounds(indices, outer)
         indices, updates = indices[good], updates[good]
@@ -84,8 +80,19 @@ def scatter_nd(
         target[...] = packed
 
 
+def _require_fit(target: Array, indices: Array, updates: Array) -> None:
+    depth = indices.shape[-1]
+    if depth > target.ndim or updates.shape != indices.shape[:-1] + target.shape[depth:]:
+        raise InvalidArgumentError(
+            f"updates of shape {list(updates.shape)} do not fit indices of shape "
+            f"{list(indices.shape)} into shape {list(target.shape)}"
+        )
+
+
 def assign_slice(view: Array, value: Array) -> None:
     """Write `value` over a view from `slicing.strided_view`, broadcasting it."""
+    if not view.size:
+        return
     try:
         view[...] = value
     except ValueError:
@@ -139,6 +146,9 @@ def tensor_scatter(*, op: str, bad_indices_policy: str = "") -> Kernel:
     mode, ignore_bad = _TENSOR_SCATTERS[op], ignores_bad_indices(bad_indices_policy)
 
     def run(tensor: Array, indices: Array, updates: Array) -> Array:
+        if op.startswith("Tensor") and indices.ndim:
+            # Stricter than the other scatters, which take a vector as one index for each row.
+            _require_fit(tensor, indices, updates)
         result = tensor.copy()
         scatter_nd(result, indices, updates, mode, ignore_bad=ignore_bad)
         return result

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tfir.dialects.proto.errors import InternalError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require
 from tfir.runtime.kernels.gather import coordinates, flat_indices
@@ -32,7 +33,10 @@ def _sets(parts: tuple[Array, ...], validate: bool) -> Sparse:
         x = Sparse(indices, dense.ravel(), np.array(dense.shape, np.int64))
     else:
         x = sparse_tensor(*parts)
-        (require_canonical if validate else require_in_bounds)(x)
+        if validate:
+            require_canonical(x)
+        else:
+            require_in_bounds(x, InternalError)
     require_least_rank(x, 2)
     return x
 

@@ -9,7 +9,8 @@ from tfir.dialects.proto import shapes
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError, ResourceExhaustedError
 from tfir.dialects.proto.tensors import Array
-from tfir.runtime.kernels.arguments import box, normalize_axis, require, vector, zeros
+from tfir.runtime.kernels import variants
+from tfir.runtime.kernels.arguments import normalize_axis, require, vector, zeros
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 
 MAX_BROADCAST_BYTES = 64 << 30
@@ -191,7 +192,7 @@ def empty(*, dtype: DType) -> Kernel:
 @kernel("ZerosLike")
 def zeros_like(*, T: DType) -> Kernel:
     if T is DType.variant:
-        return lambda x: box(x.item().zeros_like())
+        return variants.zeros_like
     return lambda x: zeros(x.shape, x.dtype)
 
 

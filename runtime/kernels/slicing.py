@@ -146,7 +146,7 @@ def strided_slice_grad(*, attrs: Mapping[str, Any]) -> Kernel:
 
 @plain_kernel("Slice")
 def slice_(x: Array, begin: Array, size: Array) -> Array:
-    return x[slice_index(x.shape, vector(begin, "begin"), vector(size, "size"))]
+    return x[*slice_index(x.shape, vector(begin, "begin"), vector(size, "size")), ...]
 
 
 @kernel("Split")
@@ -194,6 +194,7 @@ def unpack(*, num: int, axis: int) -> Kernel:
 def reverse(x: Array, dims: Array) -> Array:
     if not x.ndim:
         return x
+    require(len(x), "the first dimension must not be empty")
     flags = vector(dims, "dims")
     require(len(flags) == x.ndim, f"dims must have length {x.ndim}, got {len(flags)}")
     return x[tuple(_BACKWARDS if flag else ALL for flag in flags)]
@@ -201,10 +202,8 @@ def reverse(x: Array, dims: Array) -> Array:
 
 @plain_kernel("ReverseV2")
 def reverse_v2(x: Array, axis: Array) -> Array:
-    if not x.ndim or not x.size:
-        return x
     axes = normalize_axes(vector(axis, "axis"), x.ndim)
-    return x[tuple(_BACKWARDS if i in axes else ALL for i in range(x.ndim))]
+    return x[*(_BACKWARDS if i in axes else ALL for i in range(x.ndim)), ...]
 
 
 @kernel("ReverseSequence")

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from tfir.dialects.proto.errors import InternalError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import (
     normalize_axis,
@@ -23,6 +24,7 @@ from tfir.runtime.kernels.sparse_tensor import (
     Sparse,
     equal_pairs,
     joint_keys,
+    require_in_bounds,
     require_increasing,
     require_least_rank,
     sparse_tensor,
@@ -96,7 +98,7 @@ def sparse_split(*, num_split: int) -> Kernel:
         axis = normalize_axis(scalar(split_dim, "split_dim"), len(x.dense_shape))
         total = x.shape[axis]
         require(num_split <= total, f"cannot split a dimension of {total} into {num_split}")
-        require_indices(x.indices[:, axis], total)
+        require_in_bounds(x)
         sizes = total // num_split + (np.arange(num_split) < total % num_split)
         starts = splits_of(sizes)
         piece = starts.searchsorted(x.indices[:, axis], "right") - 1
@@ -115,7 +117,7 @@ def sparse_split(*, num_split: int) -> Kernel:
 def sparse_slice(indices: Array, values: Array, shape: Array, start: Array, size: Array) -> Sparse:
     x = sparse_tensor(indices, values, shape)
     require(start.shape == size.shape == shape.shape, f"start and size need length {len(shape)}")
-    require((start >= 0).all() and (size >= 0).all(), "start and size must not be negative")
+    require((size >= 0).all(), f"size {size.tolist()} must not be negative")
     inside = np.ones(len(values), bool)
     for column, first, length in zip(indices.T, start, size, strict=True):
         inside &= (column >= first) & (column - first < length)
@@ -131,7 +133,8 @@ def sparse_slice_grad(grad: Array, indices: Array, start: Array, sliced: Array) 
         "output_indices must have a row for each gradient, as long as input_start",
     )
     targets, sources = equal_pairs(*joint_keys(indices, sliced + start))
-    require(len(sources) == len(grad), "output_indices are not a slice of input_indices")
+    if len(sources) != len(grad):
+        raise InternalError("output_indices are not a slice of input_indices")
     result = zeros((len(indices),), grad.dtype)
     result[targets] = grad[sources]
     return result

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.proto.errors import InternalError, InvalidArgumentError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import normalize_axis, require, require_rank, widen
 from tfir.runtime.kernels.gather import flat_indices
@@ -12,6 +12,7 @@ from tfir.runtime.kernels.grouping import row_keys, run_heads
 from tfir.runtime.kernels.numeric import adjoint, is_integer, truncating_divide
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 from tfir.runtime.kernels.scatter import combine_rows
+from tfir.runtime.kernels.shape import dimensions
 from tfir.runtime.kernels.sparse_tensor import (
     Sparse,
     equal_pairs,
@@ -52,8 +53,6 @@ def _union(a: Sparse, b: Sparse) -> tuple[Array, Array, Array, Array]:
 def sparse_add(*inputs: Array) -> Sparse:
     a, b, threshold = sparse_tensor(*inputs[:3]), sparse_tensor(*inputs[3:6]), inputs[6]
     require_rank(threshold, 0, "thresh")
-    require_in_bounds(a)
-    require_in_bounds(b)
     indices, x, y, shared = _union(a, b)
     total = Sparse(indices, x + y, a.dense_shape)
     # The threshold drops only sums, never an entry that one operand alone has.
@@ -76,7 +75,10 @@ def sparse_extremum(*, op: str) -> Kernel:
     choose = np.maximum if op == "SparseSparseMaximum" else np.minimum
 
     def run(*inputs: Array) -> tuple[Array, Array]:
-        indices, x, y, _ = _union(sparse_tensor(*inputs[:3]), sparse_tensor(*inputs[3:]))
+        a, b = sparse_tensor(*inputs[:3]), sparse_tensor(*inputs[3:])
+        require_in_bounds(a)
+        require_in_bounds(b)
+        indices, x, y, _ = _union(a, b)
         return indices, choose(x, y)
 
     return run
@@ -129,6 +131,7 @@ def sparse_reduce(*, op: str, keep_dims: bool) -> Kernel:
 
     def run(indices: Array, values: Array, shape: Array, axes: Array) -> Array | Sparse:
         x = sparse_tensor(indices, values, shape)
+        dimensions(shape)
         require(axes.ndim <= 1, "reduction_axes must be a scalar or a vector")
         kept = np.ones(len(shape), bool)
         kept[[normalize_axis(axis, len(shape)) for axis in axes.ravel().tolist()]] = False
@@ -142,6 +145,7 @@ def sparse_reduce(*, op: str, keep_dims: bool) -> Kernel:
         reduced = Sparse(x.indices.take(starts, 0), totals, x.dense_shape)
         if op.endswith("Sparse"):
             return reduced
+        require_in_bounds(reduced, InternalError)
         result = np.zeros(x.shape, values.dtype)
         result.reshape(-1)[flat_indices(reduced.indices, x.shape)] = totals
         return result
@@ -153,6 +157,7 @@ def sparse_reduce(*, op: str, keep_dims: bool) -> Kernel:
 def sparse_softmax(*parts: Array) -> Array:
     x = sparse_tensor(*parts).ordered()
     require_least_rank(x, 2)
+    dimensions(x.dense_shape)
     heads = run_heads(row_keys(x.indices[:, :-1]))
     starts, rows, logits = np.flatnonzero(heads), heads.cumsum() - 1, widen(x.values)
     powers = np.exp(logits - np.maximum.reduceat(logits, starts)[rows])

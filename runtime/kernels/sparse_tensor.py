@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.proto.errors import InvalidArgumentError, OpError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require
 from tfir.runtime.kernels.grouping import row_keys, run_positions
@@ -47,14 +47,14 @@ def require_least_rank(x: Sparse, rank: int) -> None:
     require(len(x.dense_shape) >= rank, f"the sparse tensor must have rank {rank} or more")
 
 
-def require_in_bounds(x: Sparse) -> None:
+def require_in_bounds(x: Sparse, error: type[OpError] = InvalidArgumentError) -> None:
     if not x.indices.size:
         return
     # NumPy reduces a narrow matrix far quicker one column at a time.
     highest = [column.max() for column in x.indices.T]
     if x.indices.min() < 0 or (highest >= x.dense_shape).any():
         entry = ((x.indices < 0) | (x.indices >= x.dense_shape)).any(axis=1).argmax()
-        raise InvalidArgumentError(
+        raise error(
             f"indices[{entry}] = {x.indices[entry].tolist()} is outside shape {list(x.shape)}"
         )
 
