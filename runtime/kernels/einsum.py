@@ -24,22 +24,21 @@ _ELLIPSIS = "..."
 
 @kernel("Einsum")
 def einsum(*, equation: str) -> Kernel:
-    sides = equation.split("->")
-    require(len(sides) == 2, f"the equation {equation!r} must have exactly one '->'")
-    terms = [re.findall(r"\.\.\.|.", term) for term in (*sides[0].split(","), sides[1])]
-    require(len(terms) <= 3, f"the equation {equation!r} must have one or two inputs")
-
     @lru_cache(maxsize=16)
     def prepare(*shapes: Shape) -> Kernel:
-        return widened(_contraction(*_label_dimensions(terms[:-1], terms[-1], shapes)))
+        return widened(_contraction(*label_dimensions(equation, shapes)))
 
     return lambda *inputs: prepare(*[x.shape for x in inputs])(*inputs)
 
 
-def _label_dimensions(
-    terms: Sequence[list[str]], result: list[str], shapes: Sequence[Shape]
+def label_dimensions(
+    equation: str, shapes: Sequence[Shape]
 ) -> tuple[list[list[Label]], list[Label], dict[Label, int]]:
     """The labels of each input and of the output, and the size of each label."""
+    sides = equation.split("->")
+    require(len(sides) == 2, f"the equation {equation!r} must have exactly one '->'")
+    *terms, result = [re.findall(r"\.\.\.|.", term) for term in (*sides[0].split(","), sides[1])]
+    require(len(terms) <= 2, f"the equation {equation!r} must have one or two inputs")
     require(len(terms) == len(shapes), f"the equation needs {len(terms)} inputs")
     inputs, sizes = [], dict[Label, int]()
     for term, shape in zip(terms, shapes, strict=True):
