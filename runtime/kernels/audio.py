@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from tfir.dialects.proto.errors import ResourceExhaustedError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require, require_rank, scalar
 from tfir.runtime.kernels.numeric import round_half_away
@@ -15,6 +16,7 @@ from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 
 _FULL_SCALE = 1 << 15
 _FILTERBANK_FLOOR = 1e-12
+_MAX_CHANNELS = 4096
 
 
 def _read_wav(contents: bytes) -> tuple[Array, int]:
@@ -81,8 +83,9 @@ def audio_spectrogram(*, window_size: int, stride: int, magnitude_squared: bool)
 
     def run(audio: Array) -> Any:
         require_rank(audio, 2, "input")
-        if len(audio) < window_size:
-            return np.zeros((audio.shape[1], 0, fft_length // 2 + 1), np.float32)
+        count = max((len(audio) - window_size) // stride + 1, 0)
+        if not count or not audio.size:
+            return np.zeros((audio.shape[1], count, fft_length // 2 + 1), np.float32)
         hann = 0.5 - 0.5 * np.cos(np.arange(window_size) * (2 * np.pi / window_size))
         frames = sliding_window_view(audio.T, window_size, axis=1)[:, ::stride]
         spectrum = np.fft.rfft(frames * hann, fft_length)
@@ -123,6 +126,8 @@ def mfcc(
         0 < dct_coefficient_count <= channels,
         f"dct_coefficient_count must be in [1, {channels}], got {dct_coefficient_count}",
     )
+    if channels > _MAX_CHANNELS:
+        raise ResourceExhaustedError(f"a filterbank may have at most {_MAX_CHANNELS} channels")
     angles = np.outer(np.arange(channels) + 0.5, np.arange(dct_coefficient_count))
     dct = np.sqrt(2 / channels) * np.cos(angles * (np.pi / channels))
 
@@ -131,7 +136,8 @@ def mfcc(
         rate, bins = scalar(sample_rate, "sample_rate"), spectrogram.shape[2]
         require(rate > 0, f"sample_rate must be positive, got {rate}")
         require(bins > 1, f"the spectrogram needs at least 2 bins, got {bins}")
-        if limits[1] / (0.5 * rate / (bins - 1)) >= bins:  # the filters pass the last bin
+        past_last_bin = limits[1] / (0.5 * rate / (bins - 1)) >= bins
+        if past_last_bin or not spectrogram.size:
             return np.zeros((*spectrogram.shape[:2], dct_coefficient_count), np.float32)
         filterbank = _mel_filterbank(bins, rate, channels, *limits)
         energies = np.sqrt(spectrogram, dtype=np.float64) @ filterbank

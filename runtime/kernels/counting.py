@@ -26,15 +26,14 @@ def _bincount(
     width = scalar(size, "size")
     require(width >= 0, f"size must not be negative, got {width}")
     _require_weights(values, weights)
-    kept = values < width
-    positions = (values + np.asarray(rows, np.int64) * width)[kept]
-    if binary:
-        bins = np.zeros(height * width, weights.dtype)
-        bins[positions] = 1
+    # Each row has one more bin, which takes the values that are too large.
+    positions = (np.minimum(values, width) + np.asarray(rows, np.int64) * (width + 1)).reshape(-1)
+    if weights.size and not binary:
+        bins = sum_rows(weights.reshape(-1), positions, height * (width + 1))
     else:
-        amounts = weights[kept] if weights.size else np.ones(len(positions), weights.dtype)
-        bins = sum_rows(amounts, positions, height * width)
-    return bins.reshape(height, width)
+        counts = np.bincount(positions, minlength=height * (width + 1))
+        bins = (counts > 0 if binary else counts).astype(weights.dtype)
+    return bins.reshape(height, width + 1)[:, :width]
 
 
 def _ragged_rows(splits: Array, values: Array) -> Array:

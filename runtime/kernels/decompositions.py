@@ -57,8 +57,10 @@ def substitute(triangle: Array, x: Array, lower: bool, unit_diagonal: bool = Fal
 
 def _on_finite(function: Callable[[Array], Any], x: Array) -> list[Array]:
     """NaN for a matrix that is not finite, on which the iteration might never end."""
-    finite = np.isfinite(x).all((-2, -1))
-    found = function(x if finite.all() else np.where(finite[..., None, None], x, 0))
+    finite = np.asarray(np.isfinite(x).all((-2, -1)))
+    if not finite.all():
+        x = np.where(finite[..., None, None], x, np.eye(x.shape[-2], x.shape[-1], dtype=x.dtype))
+    found = function(x)
     results = [*found] if isinstance(found, tuple) else [found]
     for result in results:
         result[~finite] = np.nan
@@ -74,6 +76,8 @@ def _no_vectors(dtype: np.dtype[Any]) -> Array:
 @widened
 def cholesky(x: Array) -> Array:
     require_matrices(x, square=True)
+    if not x.size:
+        return x
     return np.tril(nan_on_failure(np.linalg.cholesky, flat_batch(x))).reshape(x.shape)
 
 
@@ -82,6 +86,8 @@ def cholesky(x: Array) -> Array:
 def cholesky_grad(factor: Array, grad: Array) -> Any:
     require_matrices(factor, square=True)
     require(factor.shape == grad.shape, "the factor and its gradient must have one shape")
+    if not grad.size:
+        return grad
     upper = adjoint(np.tril(factor))
     middle = np.tril(upper @ np.tril(grad))
     result = (middle + adjoint(np.tril(middle, -1))) / 2
@@ -99,7 +105,7 @@ def _factor_columns(a: Array, order: Array, start: int, stop: int) -> None:
         substitute(a[:, left, left], a[:, left, right], lower=True, unit_diagonal=True)
         a[:, middle:, right] -= a[:, middle:, left] @ a[:, left, right]
         _factor_columns(a, order, middle, stop)
-    elif stop > start:
+    else:
         batch, pivots = np.arange(len(a)), start + np.abs(a[:, start:, start]).argmax(1)
         for rows in (a, order):
             rows[batch, pivots], rows[:, start] = rows[:, start].copy(), rows[batch, pivots]
@@ -111,7 +117,17 @@ def _factor_columns(a: Array, order: Array, start: int, stop: int) -> None:
 def lu(*, output_idx_type: DType) -> Kernel:
     def run(x: Array) -> tuple[Array, Array]:
         require_matrices(x, square=True)
-        factors, size = flat_batch(x).copy(), x.shape[-1]
+        size = x.shape[-1]
+        if not x.size:
+            return x, np.zeros(x.shape[:-1], output_idx_type.numpy)
+        # LAPACK is faster on large matrices, but picks other pivots among complex numbers.
+        if size >= 64 and x.dtype.kind == "f" and np.isfinite(x).all():
+            import scipy.linalg
+
+            rows, lower, upper = scipy.linalg.lu(x, p_indices=True)
+            require(upper.diagonal(0, -2, -1).all(), "the matrix is not invertible")
+            return np.tril(lower, -1) + upper, rows.argsort().astype(output_idx_type.numpy)
+        factors = flat_batch(x).copy()
         order = np.tile(np.arange(size, dtype=output_idx_type.numpy), (len(factors), 1))
         _factor_columns(factors, order, 0, size)
         return factors.reshape(x.shape), order.reshape(x.shape[:-1])
@@ -119,10 +135,24 @@ def lu(*, output_idx_type: DType) -> Kernel:
     return run
 
 
+def _empty_basis(x: Array, axis: int, full: bool) -> Array:
+    """An orthonormal basis along one axis of an empty tensor, which needs no factorization."""
+    shape = (*x.shape[:-2], x.shape[axis], x.shape[axis] if full else min(x.shape[-2:]))
+    basis = np.zeros(shape, x.dtype)
+    if basis.size:
+        basis[...] = np.eye(shape[-1])
+    return basis
+
+
 @kernel("Qr")
 def qr(*, full_matrices: bool) -> Kernel:
     def run(x: Array) -> list[Array]:
         require_matrices(x)
+        if not x.size:
+            return [
+                _empty_basis(x, -2, full_matrices),
+                x if full_matrices else x[..., : x.shape[-1], :],
+            ]
         factors = np.linalg.qr(widen(x), "complete" if full_matrices else "reduced")
         return [factor.astype(x.dtype, copy=False) for factor in factors]
 
@@ -133,12 +163,17 @@ def qr(*, full_matrices: bool) -> Kernel:
 def svd(*, compute_uv: bool, full_matrices: bool) -> Kernel:
     def run(x: Array) -> list[Array]:
         require_matrices(x)
-        found = _on_finite(lambda a: np.linalg.svd(a, full_matrices, compute_uv), widen(x))
-        if compute_uv:
-            results = [found[1], found[0], adjoint(found[2])]
+        vectors = [_no_vectors(x.dtype), _no_vectors(x.dtype)]
+        if not x.size:
+            values = np.zeros((*x.shape[:-2], min(x.shape[-2:])))
+            if compute_uv:
+                vectors = [_empty_basis(x, axis, full_matrices) for axis in (-2, -1)]
+        elif compute_uv:
+            left, values, right = _on_finite(lambda a: np.linalg.svd(a, full_matrices), widen(x))
+            vectors = [left, adjoint(right)]
         else:
-            results = [found[0], _no_vectors(x.dtype), _no_vectors(x.dtype)]
-        return [result.astype(x.dtype, copy=False) for result in results]
+            (values,) = _on_finite(np.linalg.svdvals, widen(x))
+        return [result.astype(x.dtype, copy=False) for result in (values, *vectors)]
 
     return run
 
@@ -148,7 +183,9 @@ def eig(*, op: str, compute_v: bool = True, Tout: DType | None = None) -> Kernel
     def run(x: Array) -> list[Array]:
         require_matrices(x, square=True)
         dtype, wide = Tout.numpy if Tout else x.dtype, widen(x)
-        if op == "Eig":
+        if not x.size:
+            found = [np.zeros(x.shape[:-1]), x]
+        elif op == "Eig":
             found = _general_eig(wide)
         else:
             require(np.isfinite(np.tril(wide)).all(), "the matrix must be finite")
@@ -208,8 +245,8 @@ def matrix_function(*, op: str) -> Kernel:
         each = np.vectorize(function, otypes=[complex], signature="(n,n)->(n,n)")
         (result,) = _on_finite(each, x.astype(complex if x.dtype.kind == "c" else float))
         if x.dtype.kind != "c":  # a real matrix need not have a real root
-            is_real = np.abs(result.imag) <= 1e-6 * np.abs(result).max((-2, -1), keepdims=True)
-            result = np.where(is_real, result.real, np.nan)
+            is_real = np.abs(result.imag).max((-2, -1)) <= 1e-6 * np.abs(result).max((-2, -1))
+            result = np.where(is_real[..., None, None], result.real, np.nan)
         return result.astype(x.dtype)
 
     return run

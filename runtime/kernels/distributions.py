@@ -170,7 +170,7 @@ def binomial(stream: Philox, counts: Array, probabilities: Array) -> Array:
     from scipy.special import gammaln
 
     rarer = np.minimum(probabilities, 1 - probabilities)
-    large = counts * rarer >= 10
+    large = (rarer > 0) & (counts * rarer >= 10)
     counts, rarer = np.maximum(counts.astype(np.float64), 0), rarer.astype(np.float64)
     uniforms = _Draws(stream, np.arange(len(counts)) * np.where(large, STRIDE, 42))
     result = np.where(np.isnan(rarer) & (counts > 0), np.nan, 0)

@@ -84,7 +84,7 @@ def _contraction(inputs: list[list[Label]], output: list[Label], sizes: dict[Lab
     shape = [sizes[label] for label in produced]
     order = [produced.index(label) for label in kept]
 
-    def run(x: Array, y: Array) -> Array:
+    def run(x: Array, y: Array) -> Any:
         x, y = arrange_left(x), arrange_right(y)
         x, y = x.reshape(*x.shape[: len(batch)], m, k), y.reshape(*y.shape[: len(batch)], k, n)
         return _inflate(product(x, y).reshape(shape).transpose(order), kept, output)

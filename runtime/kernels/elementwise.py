@@ -74,14 +74,14 @@ def round_half_to_even(x: Array) -> Any:
 
 @plain_kernel("Rsqrt")
 @widened
-def rsqrt(x: Array) -> Array:
+def rsqrt(x: Array) -> Any:
     root = np.asarray(np.sqrt(x))
     return np.divide(1, root, out=root)
 
 
 @plain_kernel("Sigmoid")
 @widened
-def sigmoid(x: Array) -> Array:
+def sigmoid(x: Array) -> Any:
     result = np.asarray(np.negative(x))
     np.exp(result, out=result)
     result += 1
@@ -96,7 +96,10 @@ def squared_difference(x: Array, y: Array) -> Any:
 
 
 @plain_kernel("Pow")
+@widened
 def power(x: Array, y: Array) -> Any:
+    if not y.ndim and y == 3:  # as in a GELU; np.power is very slow on negative numbers
+        return x * x * x
     return np.power(x, y)
 
 
@@ -222,7 +225,7 @@ def _add_all(first: Array, *others: Array) -> Array:
 
 
 @plain_kernel("ClipByValue")
-def clip_by_value(x: Array, low: Array, high: Array) -> Array:
+def clip_by_value(x: Array, low: Array, high: Array) -> Any:
     require_same_shape(x, *(bound for bound in (low, high) if bound.ndim))
     if x.dtype.kind == "c":
         parts = (clip_by_value(part(x), part(low), part(high)) for part in (np.real, np.imag))

@@ -1,5 +1,7 @@
 """Discrete Fourier transforms."""
 
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,12 +31,26 @@ def _lengths(fft_length: Array, rank: int) -> list[int]:
     return lengths
 
 
+def _unscaled(
+    transform: Callable[..., Array], x: Array, lengths: Sequence[int], axes: Sequence[int]
+) -> Array:
+    """NumPy stays in single precision, which is four times faster, only if it has to scale."""
+    if x.real.itemsize == 8:
+        return transform(x, lengths, axes)
+    spectrum = transform(x, lengths, axes, "forward")
+    spectrum *= math.prod(lengths)
+    return spectrum
+
+
 @kernel(*_ops("FFT", "IFFT", "BatchFFT", "BatchIFFT"))
 def complex_fft(*, op: str) -> Kernel:
     def run(x: Array) -> Array:
         axes = _inner_axes(op, x)
-        transform = np.fft.ifftn if "IFFT" in op else np.fft.fftn
-        return transform(x, axes=axes) if x.size else x
+        if not x.size:
+            return x
+        if "IFFT" in op:
+            return np.fft.ifftn(x, axes=axes)
+        return _unscaled(np.fft.fftn, x, x.shape[axes[0] :], axes)
 
     return run
 
@@ -59,7 +75,9 @@ def real_fft(*, op: str, Treal: DType, Tcomplex: DType) -> Kernel:
         if not x.size or 0 in signal:
             sizes = [size if length else 0 for size, length in zip(produced, signal, strict=True)]
             return np.zeros([*x.shape[: axes[0]], *sizes], dtype)
-        return (np.fft.rfftn if forward else np.fft.irfftn)(x, signal, axes)
+        if forward:
+            return _unscaled(np.fft.rfftn, x, signal, axes)
+        return np.fft.irfftn(x, signal, axes)
 
     return run
 

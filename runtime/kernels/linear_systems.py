@@ -30,21 +30,17 @@ def _require_system(matrix: Array, rhs: Array, equations: int, broadcast: bool =
         )
 
 
-def _broadcast_batch(x: Array, other: Array) -> Array:
-    return np.broadcast_to(x, np.broadcast_shapes(x.shape[:-2], other.shape[:-2]) + x.shape[-2:])
-
-
 def _lapack(name: str, x: Array) -> Any:
     from scipy.linalg import get_lapack_funcs
 
-    return get_lapack_funcs([name], [x])[0]
+    return get_lapack_funcs(name, [x])
 
 
 @kernel("MatrixInverse", "BatchMatrixInverse")
 def inverse(*, adjoint: bool) -> Kernel:
     def run(x: Array) -> Array:
         require_matrices(x, square=True)
-        return np.linalg.inv(numeric.adjoint(x) if adjoint else x)
+        return np.linalg.inv(numeric.adjoint(x) if adjoint else x) if x.size else x
 
     return widened(run)
 
@@ -66,7 +62,8 @@ def triangular_solve(*, lower: bool, adjoint: bool) -> Kernel:
     def run(matrix: Array, rhs: Array) -> Array:
         require_matrices(matrix, square=True)
         _require_system(matrix, rhs, -2, broadcast=True)
-        result = _broadcast_batch(rhs, matrix).copy()
+        batch = np.broadcast_shapes(matrix.shape[:-2], rhs.shape[:-2])
+        result = np.broadcast_to(rhs, batch + rhs.shape[-2:]).copy()
         if result.size:
             substitute(numeric.adjoint(matrix) if adjoint else matrix, result, lower != adjoint)
         return result

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require, widen
-from tfir.runtime.kernels.numeric import adjoint, is_half
+from tfir.runtime.kernels.numeric import BLOCK, adjoint, is_half, is_integer
 from tfir.runtime.kernels.registry import Kernel, kernel
 
 
@@ -16,11 +18,22 @@ def product(a: Array, b: Array) -> Any:
         raise InvalidArgumentError(
             f"inner dimensions must match, got {list(a.shape)} and {list(b.shape)}"
         )
+    if not a.size or not b.size:  # NumPy would still visit each matrix of the batch
+        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        return np.zeros((*batch, a.shape[-2], b.shape[-1]), a.dtype)
     if is_half(a):
         return product(widen(a), widen(b)).astype(a.dtype)
-    if b.ndim == 2 < a.ndim and a.size:  # one large product is faster than many small ones
+    if is_integer(a) and a.size * b.shape[-1] > BLOCK and _exact_in_doubles(a, b):
+        return product(a.astype(float), b.astype(float)).astype(np.int64).astype(a.dtype)
+    if b.ndim == 2 < a.ndim:  # one large product is faster than many small ones
         return (a.reshape(-1, len(b)) @ b).reshape(*a.shape[:-1], b.shape[1])
     return a @ b
+
+
+def _exact_in_doubles(a: Array, b: Array) -> bool:
+    """BLAS has no integer routines, but doubles hold small integers exactly."""
+    left, right = (max(int(x.max()), -int(x.min())) for x in (a, b))
+    return bool(left * right * a.shape[-1] < 2**53)
 
 
 @kernel("MatMul")

@@ -10,7 +10,7 @@ from tfir.runtime.kernels.arguments import require, scalar
 from tfir.runtime.kernels.numeric import finite_range, round_half_away
 from tfir.runtime.kernels.registry import Kernel, kernel
 
-_ROUNDINGS = {
+_ROUNDINGS: dict[str, Kernel] = {
     "HALF_AWAY_FROM_ZERO": round_half_away,
     "HALF_TO_EVEN": np.rint,
     "HALF_UP": lambda x: np.floor(x + 0.5),

@@ -26,7 +26,7 @@ def range_length(start: Array, limit: Array, delta: Array) -> int:
 def arithmetic_range(start: Array, limit: Array, delta: Array) -> Array:
     count, first, end = range_length(start, limit, delta), start.item(), limit.item()
     if is_integer(start) and abs(end - first) < 2**53:  # np.arange counts in floating point
-        return np.arange(first, end, delta.item(), start.dtype)
+        return np.asarray(np.arange(first, end, delta.item(), dtype=start.dtype))
     return np.asarray(start + np.arange(count).astype(start.dtype) * delta)
 
 

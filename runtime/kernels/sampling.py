@@ -96,7 +96,7 @@ def _multinomial(source: Source, dtype: np.dtype[Any], logits: Array, num_sample
     count = scalar(num_samples, "num_samples")
     require(count >= 0, f"num_samples must not be negative, got {count}")
     require(logits.shape[1], "logits must have at least one class")
-    reserved = len(logits) * (count + -count % 4) * (2 if logits.itemsize == 8 else 1) * STRIDE
+    reserved = 2 * len(logits) * (count + -count % 4) * STRIDE
     draws = distributions.uniform(source(reserved), len(logits) * count, np.dtype(np.float64))
     finite, wide = np.isfinite(logits), logits.astype(np.float64)
     highest = wide.max(1, keepdims=True, initial=-np.inf, where=finite)

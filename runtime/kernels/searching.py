@@ -44,6 +44,8 @@ def top_k(x: Array, k: int, largest: bool = True) -> tuple[Array, Array]:
     """The `k` most extreme values along the last axis and their positions, best first."""
     require(x.ndim, "the input must not be a scalar")
     require(0 <= k <= x.shape[-1], f"k must be in [0, {x.shape[-1]}], got {k}")
+    if not x.size:
+        return x[..., :k], np.zeros((*x.shape[:-1], k), np.intp)
     keys = _sort_keys(x)
     positions = _smallest(~keys if largest else keys, k)
     return np.take_along_axis(x, positions, -1), positions
@@ -124,7 +126,7 @@ def bound(*, op: str, out_type: DType) -> Kernel:
         require(len(rows) == len(values), "sorted_inputs and values must have as many rows")
         rows, values = widen(rows), widen(values)
         if len(rows) == 1 and (values == values).all():  # NumPy sorts NaN last, C++ does not
-            return rows[0].searchsorted(values, side).astype(out_type.numpy)
+            return np.asarray(rows[0].searchsorted(values, side), out_type.numpy)
         return bisect_rows(rows, values, side).astype(out_type.numpy)
 
     return run

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tfir.dialects.proto.errors import ResourceExhaustedError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.elementwise import require_same_shape
 from tfir.runtime.kernels.numeric import in_blocks, widened
@@ -35,6 +36,7 @@ ERFC_POLYNOMIAL = (
 """erfc(x) = t P(t) exp(-x^2) for x >= 0, where t = 1 / (x + 2)."""
 
 _MAX_TERMS = 2000
+_MAX_ZETA_TERMS = 100_000
 
 
 def _scipy() -> Any:
@@ -88,6 +90,10 @@ def _polygamma(order: Array, x: Array) -> Array:
 def _zeta(x: Array, q: Array) -> Array:
     """At a pole the limit is infinite only for an even exponent; otherwise its sign is unknown."""
     at_pole = (q <= 0) & (q == np.floor(q)) & (x > 1)
+    if ((q < -_MAX_ZETA_TERMS) & (q != np.floor(q))).any():
+        raise ResourceExhaustedError(
+            f"the series is too long for arguments below -{_MAX_ZETA_TERMS}"
+        )
     return np.where(at_pole & (x % 2 != 0), np.nan, _scipy().zeta(x, q))
 
 
