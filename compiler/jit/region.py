@@ -1,0 +1,124 @@
+"""A function that can run as native code, compiled for each set of shapes that proves hot."""
+
+import threading
+import time
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfir.compiler.jit.settings import Settings
+from tfir.dialects import tfg
+from tfir.dialects.proto.dtypes import as_dtype
+from tfir.dialects.proto.tensors import Array
+from tfir.passes.native.lower import NoNativeCode, lower
+from tfir.passes.native.pipeline import to_kernels
+from tfir.runtime.kernels.context import Function
+from tfir.runtime.planner import Planner, boundary
+
+Entry = Callable[..., Any]
+
+_LEAST_PRICE = 0.08  # seconds
+_MOST_COMPILED = 32
+_MOST_COUNTED = 1024
+# LLVM is not re-entrant. A thread that finds it busy carries on with NumPy.
+_COMPILING = threading.Lock()
+
+
+class Region:
+    """Callable as a kernel. NumPy runs every new set of shapes first, and so vouches for it.
+
+    NumPy also runs any call that fails one of the native code's checks, and raises the error.
+    """
+
+    def __init__(
+        self,
+        function: tfg.FuncOp,
+        planner: Planner,
+        settings: Settings,
+        split: Callable[[tfg.FuncOp, Sequence[tfg.NodeOp]], Function],
+    ) -> None:
+        self._function, self._planner, self._settings, self._split = (
+            function,
+            planner,
+            settings,
+            split,
+        )
+        self._numpy = planner.plan(*boundary(function))
+        self._static: tuple[int, ...] = ()  # arguments whose values decide shapes
+        self._native: dict[Hashable, Entry] = {}
+        self._mixed: dict[Hashable, Function] = {}
+        self._splits: dict[frozenset[tfg.NodeOp], Function] = {}
+        self._spent: dict[Hashable, tuple[int, float]] = {}
+        # Each compilation must be paid for by NumPy time, so ever-changing shapes cause no storm.
+        self._price = _LEAST_PRICE
+        self.shortcut: Entry | None = None
+        """Takes any values. Gives the results if there is native code for them, and else None."""
+
+    def __call__(self, *arguments: Array) -> Sequence[Array]:
+        key = self._key(arguments)
+        if (entry := self._native.get(key)) is not None:
+            results: Sequence[Array] | None = entry(*arguments)
+            return self._numpy(*arguments) if results is None else results
+        if key in self._mixed:
+            return self._mixed[key](*arguments)
+        start = time.perf_counter()
+        results = self._numpy(*arguments)
+        calls, seconds = self._spent.pop(key, (0, 0.0))
+        spent = calls + 1, seconds + time.perf_counter() - start
+        if self._settings.is_hot(*spent, self._price) and _COMPILING.acquire(blocking=False):
+            try:
+                self._compile(arguments)
+            finally:
+                _COMPILING.release()
+            return self(*arguments) if self._settings.jit == "always" else results
+        _remember(self._spent, key, spent, _MOST_COUNTED)
+        return results
+
+    def _key(self, arguments: Sequence[Array]) -> Hashable:
+        types = [(argument.shape, argument.dtype) for argument in arguments]
+        return *types, *[arguments[position].tobytes() for position in self._static]
+
+    def _dispatch(self, *values: Any) -> Any:
+        if all(type(value) is np.ndarray for value in values):
+            if (entry := self._native.get(self._key(values))) is not None:
+                return entry(*[np.asarray(value, order="C") for value in values])
+        return None
+
+    def _compile(self, arguments: Sequence[Array]) -> None:
+        from tfir.runtime.native import entry, program, target
+
+        start = time.perf_counter()
+        given = [
+            x if position in self._static else (as_dtype(x.dtype), x.shape)
+            for position, x in enumerate(arguments)
+        ]
+        try:
+            lowered = lower(self._function, given, self._planner)
+        except NoNativeCode as refusal:
+            if refusal.static.difference(self._static):
+                self._static = tuple(refusal.static.union(self._static))
+                self._native.clear()
+                self.shortcut = None
+                return self._compile(arguments)
+            _remember(self._mixed, self._key(arguments), self._without(refusal), _MOST_COUNTED)
+        else:
+            to_kernels(lowered)
+            assembled = program.assemble(lowered, target.host(), self._settings.num_threads)
+            call = entry.entry(assembled, self._dispatch)
+            _remember(self._native, self._key(arguments), call, _MOST_COMPILED)
+            self.shortcut = self._dispatch if self._static else call
+        self._price = max(_LEAST_PRICE, time.perf_counter() - start)
+
+    def _without(self, refusal: NoNativeCode) -> Function:
+        """Smaller regions, around the nodes that stood in the way."""
+        nodes = frozenset(cause.node for cause in refusal.causes)
+        if nodes not in self._splits:
+            self._splits[nodes] = self._split(self._function, list(nodes)) if nodes else self._numpy
+        return self._splits[nodes]
+
+
+def _remember(table: dict[Hashable, Any], key: Hashable, value: Any, limit: int) -> None:
+    table[key] = value
+    for oldest in list(table)[:-limit] if len(table) > limit else ():
+        table.pop(oldest, None)

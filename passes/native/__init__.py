@@ -1,0 +1,1 @@
+"""The way from `tfg` to kernels: outline regions, lower them to `prim`, and fuse."""

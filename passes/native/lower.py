@@ -1,0 +1,217 @@
+"""Lowering a `tfg` function to `prim`, for arguments of given shapes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import BlockArgument, SSAValue
+from xdsl.passes import ModulePass
+
+from tfir.dialects import collector, tfg
+from tfir.dialects.prim import ops
+from tfir.dialects.prim.attributes import type_of
+from tfir.dialects.proto.dtypes import DType
+from tfir.dialects.proto.errors import InvalidArgumentError, OpError, UnimplementedError
+from tfir.dialects.proto.tensors import Array
+from tfir.dialects.tf_type import FuncAttr, dtype_of, shape_of
+from tfir.dialects.tfg import signature
+from tfir.passes.native import rules as _rules  # noqa: F401 - fills the table
+from tfir.passes.native.builder import Builder, Dims, NotConstant, Tensor, Unsupported, unless
+from tfir.passes.native.extract import graph_to_function
+from tfir.passes.native.rules.lists import Rows
+from tfir.passes.native.rules.table import LENIENT, RULES, Refused, Site
+from tfir.runtime.executor import as_value, dereference
+from tfir.runtime.kernels.registry import Kernel
+from tfir.runtime.planner import Planner, boundary, needed
+
+VARIABLE_READS = frozenset(
+    ["VarHandleOp", "Variable", "VariableV2", "ReadVariableOp", "ResourceGather", "VariableShape"]
+)
+"""Lowering takes a variable's present value as a constant. Its caller must watch for changes."""
+
+_DEEPEST_CALL = 24
+_MOST_NODES = 500_000
+_LARGEST_STATIC = 16
+
+
+@dataclass(frozen=True)
+class LowerToPrim(ModulePass):
+    """Turn the graph into a function of primitives, for the shapes of its placeholders.
+
+    Shape arithmetic and all else that is constant is folded. Every shape must be known, and every
+    node that is needed must have native code.
+    """
+
+    name = "lower-tfg-to-prim"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        main, library = graph_to_function(op), tfg.functions(op)
+        arguments = []
+        for argument, attrs in zip(main.arguments, main.argument_attrs, strict=True):
+            dtype, shape = dtype_of(argument.type), shape_of(argument.type)
+            if dtype is None or shape is None or None in shape:
+                raise InvalidArgumentError(f"the shape of {attrs['tfg.name']} is not fully known")
+            arguments.append((dtype, tuple(size or 0 for size in shape)))
+        try:
+            lowered = lower(
+                main, arguments, Planner(lambda callee: library.get(callee.symbol.data))
+            )
+        except NoNativeCode as refusal:
+            first = refusal.causes[0]
+            raise first.node.locate(UnimplementedError(str(first.reason))) from None
+        tfg.erase_nodes(op.ops)
+        op.body.block.add_op(lowered)
+
+
+class NoNativeCode(Exception):
+    """Some nodes of the function stand in the way."""
+
+    def __init__(self, causes: Sequence[Refused], static: frozenset[int]) -> None:
+        self.causes = causes
+        self.static = static
+        """The arguments whose values, if they were given, would help."""
+
+
+def lower(
+    function: tfg.FuncOp,
+    arguments: Sequence[tuple[DType, Dims] | Array],
+    planner: Planner,
+) -> ops.FuncOp:
+    """An argument that is given as an array is still taken, but known to have that value."""
+    lowering = _Lowering(Builder(function.sym_name), planner)
+    builder, inputs = lowering.builder, []
+    for given in arguments:
+        known = builder.constant(np.array(given)) if isinstance(given, np.ndarray) else None
+        dtype, shape = given if known is None else (known.dtype, known.shape)
+        parameter = builder.argument(builder.block, dtype, shape)
+        inputs.append(
+            known or (parameter if parameter.size else builder.constant(np.empty(shape), dtype))
+        )
+    with collector.paused(), np.errstate(all="ignore"):
+        results, causes = lowering.body(function, inputs)
+    for value, result in zip(function.terminator.inputs, results, strict=True):
+        is_list, node = isinstance(result, Rows), tfg.producer(value)
+        if isinstance(result, Refused):
+            causes.append(result)
+        elif node is not None and (is_list or not result.size):
+            causes.append(Refused(node, Unsupported("the result is a list, or is empty")))
+    if causes or not all(result.size for result in results):
+        reasons = (cause.reason for cause in causes)
+        static = (_small_sources(r.tensor, builder) for r in reasons if isinstance(r, NotConstant))
+        raise NoNativeCode(causes, frozenset().union(*static))
+    builder.emit(ops.YieldOp, results)
+    return builder.function
+
+
+def _small_sources(tensor: Tensor, builder: Builder) -> frozenset[int]:
+    """The arguments that a tensor is computed from, if they all look like shapes or counts."""
+    pending = [tensor.source] if isinstance(tensor.source, SSAValue) else []
+    seen, found = set(pending), set()
+    for value in pending:
+        if isinstance(value, BlockArgument):
+            held = type_of(value)
+            is_small = held.size <= _LARGEST_STATIC and not held.dtype.is_floating
+            if value.block is not builder.function.block or not is_small:
+                return frozenset()
+            found.add(value.index)
+        elif isinstance(value.owner, ops.ReadingOp):
+            if value.owner.regions:
+                return frozenset()
+            pending += set(value.owner.operands) - seen
+            seen.update(value.owner.operands)
+    return frozenset(found)
+
+
+def can_fold(node: tfg.NodeOp) -> bool:
+    """Whether a node with constant inputs has constant outputs, and computing them is bounded."""
+    declared = signature.find(node.op_type)
+    if declared is None or declared.calls or not node.outputs:
+        return False
+    has_state = declared.is_stateful or declared.takes_references or declared.gives_references
+    makes_list = any(dtype_of(output.type) is DType.variant for output in node.outputs)
+    return node.op_type in VARIABLE_READS or not (has_state or makes_list)
+
+
+class _Lowering:
+    def __init__(self, builder: Builder, planner: Planner) -> None:
+        self.builder = builder
+        self._planner = planner
+        self._depth = self._nodes = 0
+
+    def kernel(self, node: tfg.NodeOp) -> Kernel:
+        return self._planner.kernel(node)
+
+    def function(self, callee: FuncAttr) -> tfg.FuncOp:
+        function = self._planner.library(callee)
+        if function is None:
+            raise Unsupported("the function is not in the library")
+        return function
+
+    def call(self, callee: FuncAttr, arguments: Sequence[Any]) -> list[Any]:
+        unless(self._depth < _DEEPEST_CALL and self._nodes < _MOST_NODES, "calls nest too deeply")
+        self._depth += 1
+        try:
+            results, causes = self.body(self.function(callee), arguments)
+        finally:
+            self._depth -= 1
+        if causes:
+            raise causes[0].reason
+        return results
+
+    def body(
+        self, function: tfg.FuncOp, arguments: Sequence[Any]
+    ) -> tuple[list[Any], list[Refused]]:
+        """The function's results, and why any of the nodes that must run cannot."""
+        feeds, fetches, targets = boundary(function)
+        values: dict[SSAValue, Any] = dict(zip(feeds, arguments, strict=True))
+        for node in needed(feeds, fetches, targets):
+            self._nodes += 1
+            inputs = [values[value] for value in node.inputs]
+            blockers = [values.get(value) for value in node.control_inputs]
+            blockers += () if node.op_type in LENIENT else inputs
+            outputs = next((each for each in blockers if isinstance(each, Refused)), None)
+            outputs = outputs or self._node(node, inputs)
+            if isinstance(outputs, Refused):
+                values.update(dict.fromkeys(node.results, outputs))
+            else:
+                values.update(zip(node.outputs, outputs, strict=True))
+        causes = [values[node.control] for node in targets if node.control in values]
+        return [values[value] for value in fetches], causes
+
+    def _node(self, node: tfg.NodeOp, inputs: list[Any]) -> list[Any] | Refused:
+        try:
+            outputs = self._outputs(Site(self, node, inputs))
+        except Unsupported as reason:
+            return Refused(node, reason)
+        except (OpError, ArithmeticError, LookupError, ValueError) as error:
+            return Refused(node, Unsupported(str(error)))  # a branch that NumPy did not take
+        own = Unsupported("this output has no native code")
+        outputs += [Refused(node, own)] * (len(node.results) - 1 - len(outputs))
+        # A refusal from inside a called function is, to the caller's function, the call's.
+        return [
+            Refused(node, each.reason)
+            if isinstance(each, Refused)
+            and each.node.parent is not node.parent
+            and each not in inputs
+            else each
+            for each in outputs
+        ]
+
+    def _outputs(self, site: Site) -> list[Any]:
+        node, inputs = site.node, site.inputs
+        if all(isinstance(x, Tensor) and x.known is not None for x in inputs) and can_fold(node):
+            arrays = site.run(*(x.known for x in inputs))
+            return [
+                self.builder.constant(dereference(as_value(array)), dtype_of(output.type))
+                for array, output in zip(arrays, node.outputs, strict=True)
+            ]
+        unless(node.op_type in RULES, "the op has no native code")
+        takes_lists = node.op_type in LENIENT or node.op_type.startswith(
+            ("TensorArray", "Identity")
+        )
+        unless(takes_lists or all(isinstance(x, Tensor) for x in inputs), "an input is a list")
+        outputs = RULES[node.op_type](site, *inputs)
+        return list(outputs) if isinstance(outputs, list | tuple) else [outputs]

@@ -1,0 +1,12 @@
+"""The passes between lowering and code generation, in order."""
+
+from tfir.dialects.prim import ops
+from tfir.passes.native.elide_copies import elide_copies
+from tfir.passes.native.fuse import fuse
+from tfir.passes.native.hoist import hoist
+
+
+def to_kernels(function: ops.FuncOp) -> None:
+    hoist(function)
+    fuse(function)
+    elide_copies(function)

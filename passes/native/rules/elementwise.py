@@ -1,0 +1,167 @@
+"""Rules for elementwise math and activations."""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from tfir.dialects.proto.dtypes import DType
+from tfir.passes.native.builder import NATIVE_DTYPES, Tensor, unless
+from tfir.passes.native.rules.table import RULES, Site, rule
+from tfir.runtime.kernels import windows
+
+_SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
+_LARGEST_POWER = 8
+
+_PRIMITIVES = {
+    "add": ("Add", "AddV2"),
+    "subtract": ("Sub",),
+    "multiply": ("Mul",),
+    "negate": ("Neg",),
+    "absolute": ("Abs",),
+    "maximum": ("Maximum",),
+    "minimum": ("Minimum",),
+    "and": ("LogicalAnd", "BitwiseAnd"),
+    "or": ("LogicalOr", "BitwiseOr"),
+    "xor": ("BitwiseXor",),
+    "equal": ("Equal",),
+    "unequal": ("NotEqual",),
+    "less": ("Less",),
+    "at_most": ("LessEqual",),
+    **{name.lower(): (name,) for name in ("Sqrt", "Floor", "Ceil", "Rint", "Exp", "Expm1", "Log")},
+    **{name.lower(): (name,) for name in ("Log1p", "Tanh", "Sigmoid", "Erf", "Erfc")},
+}
+
+
+def _select(condition: Tensor, a: Tensor | float, b: Tensor | float) -> Tensor:
+    return condition.builder.select(condition, a, b)
+
+
+def _divide(a: Tensor, b: Tensor) -> Tensor:
+    if b.dtype.is_integer and (b.known is None or not b.known.all()):
+        b.builder.check(b.apply("unequal", 0))
+    return a / b
+
+
+def _floor_divide(a: Tensor, b: Tensor) -> Tensor:
+    quotient = _divide(a, b)
+    if a.dtype.is_floating:
+        return quotient.apply("floor")
+    is_rounded_up = (quotient * b).apply("unequal", a) & ((a < 0) ^ (b < 0))
+    return quotient - is_rounded_up.cast(a.dtype)
+
+
+def _remainder(divide: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
+    def remainder(a: Tensor, b: Tensor) -> Tensor:
+        unless(a.dtype.is_integer, "the remainder of floats has no native code")
+        return a - divide(a, b) * b
+
+    return remainder
+
+
+def _reciprocal(x: Tensor) -> Tensor:
+    unless(x.dtype.is_floating, "the reciprocal of integers has no native code")
+    return 1 / x
+
+
+def _power(x: Tensor, y: Tensor) -> Tensor:
+    exponents = np.unique(y.known) if y.known is not None else ()
+    unless(len(exponents) == 1 and x.dtype.is_floating, "the exponent is not one constant")
+    exponent, x = float(exponents[0]), x.broadcast(np.broadcast_shapes(x.shape, y.shape))
+    if exponent == 0.5:
+        return _select(x.apply("equal", -math.inf), math.inf, x.apply("sqrt").apply("absolute"))
+    unless(exponent in range(1, _LARGEST_POWER + 1), "the exponent is not a small integer")
+    return reduce(operator.mul, [x] * int(exponent))
+
+
+def _square(x: Tensor) -> Tensor:
+    return x * x
+
+
+def _elu(x: Tensor, alpha: float = 1) -> Tensor:
+    return _select(x < 0, x.apply("expm1") * alpha, x)
+
+
+def _softplus(x: Tensor) -> Tensor:
+    return x.apply("maximum", 0) + x.apply("absolute").apply("negate").apply("exp").apply("log1p")
+
+
+_FORMULAS: dict[str, Callable[..., Tensor]] = {
+    "AddN": lambda *xs: reduce(operator.add, xs),
+    "ClipByValue": lambda x, low, high: x.apply("minimum", high).apply("maximum", low),
+    "Div": _divide,
+    "DivNoNan": lambda a, b: _select(b.apply("equal", 0), 0, a / b),
+    "Elu": _elu,
+    "FloorDiv": _floor_divide,
+    "FloorMod": _remainder(_floor_divide),
+    "Greater": operator.gt,
+    "GreaterEqual": operator.ge,
+    "Inv": _reciprocal,
+    "IsFinite": lambda x: x.apply("absolute") < math.inf,
+    "IsInf": lambda x: x.apply("absolute").apply("equal", math.inf),
+    "IsNan": lambda x: x.apply("unequal", x),
+    "LogicalNot": lambda x: x ^ True,
+    "Mod": _remainder(_divide),
+    "MulNoNan": lambda a, b: _select(b.apply("equal", 0), 0, a * b),
+    "Pow": _power,
+    "RealDiv": _divide,
+    "Reciprocal": _reciprocal,
+    "Relu": lambda x: x.apply("maximum", 0),
+    "Relu6": lambda x: x.apply("maximum", 0).apply("minimum", 6),
+    "Round": lambda x: x.apply("rint") if x.dtype.is_floating else x,
+    "Rsqrt": lambda x: 1 / x.apply("sqrt"),
+    "SelectV2": _select,
+    "Selu": lambda x: _elu(x, _SELU_ALPHA) * _SELU_SCALE,
+    "Sign": lambda x: _select(
+        x.apply("unequal", x), x, (x > 0).cast(x.dtype) - (x < 0).cast(x.dtype)
+    ),
+    "Softplus": _softplus,
+    "Softsign": lambda x: x / (x.apply("absolute") + 1),
+    "Square": _square,
+    "SquaredDifference": lambda a, b: _square(a - b),
+    "TruncateMod": _remainder(_divide),
+}
+
+
+def _primitive(name: str) -> Callable[..., Tensor]:
+    return lambda site, *inputs: site.builder.map(name, *inputs)
+
+
+def _formula(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return lambda site, *inputs: formula(*inputs)
+
+
+RULES.update({op: _primitive(name) for name, op_types in _PRIMITIVES.items() for op in op_types})
+RULES.update({op: _formula(formula) for op, formula in _FORMULAS.items()})
+
+
+@rule("Cast")
+def cast(site: Site, x: Tensor) -> Tensor:
+    dtype = site.dtype
+    unless(dtype in NATIVE_DTYPES and not site["Truncate"], "the cast has no native code")
+    is_exotic = x.dtype.is_floating and dtype in (DType.uint32, DType.uint64)
+    unless(not is_exotic, "the cast has no native code")
+    return x.cast(dtype)
+
+
+@rule("Select")
+def select(site: Site, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    # A vector chooses whole rows.
+    return _select(condition.reshape(condition.shape + (1,) * (a.rank - condition.rank)), a, b)
+
+
+@rule("LeakyRelu")
+def leaky_relu(site: Site, x: Tensor) -> Tensor:
+    return _select(x > 0, x, x * site["alpha"])
+
+
+def per_channel(site: Site, vector: Tensor, rank: int) -> Tensor:
+    trailing = rank - 2 if windows.channels_first(site.node.attrs.get("data_format", "NHWC")) else 0
+    return vector.reshape(vector.shape + (1,) * trailing)
+
+
+@rule("BiasAdd", "BiasAddV1")
+def bias_add(site: Site, x: Tensor, bias: Tensor) -> Tensor:
+    return x + per_channel(site, bias, x.rank)

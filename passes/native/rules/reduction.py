@@ -1,0 +1,90 @@
+"""Rules for reductions, and for the normalizations that are made of them."""
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+
+from tfir.dialects.proto.dtypes import DType
+from tfir.passes.native.builder import Tensor, unless
+from tfir.passes.native.rules.elementwise import per_channel
+from tfir.passes.native.rules.table import Site, rule
+from tfir.runtime.kernels import windows
+from tfir.runtime.kernels.arguments import normalize_axes, normalize_axis
+
+_FUNCTIONS = {
+    "Sum": "sum",
+    "Prod": "product",
+    "Max": "greatest",
+    "Min": "least",
+    "Any": "greatest",
+    "All": "least",
+}
+_LONG = 1 << 14
+_FEW_RESULTS = 256
+
+
+def fold(function: str, x: Tensor, axes: Collection[int]) -> Tensor:
+    """Reduce over `axes`, which stay as dimensions of size 1."""
+    kept = [axis for axis in range(x.rank) if axis not in axes]
+    shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
+    x, rank = x.transpose([*kept, *sorted(axes)]), len(kept)
+    if math.prod(shape) < _FEW_RESULTS and x.size // math.prod(shape) >= _LONG:
+        # Partial results give every core a share, and keep the rounding error of a sum small.
+        axis = next((a for a in range(rank, x.rank) if x.shape[a] >= 8), rank)
+        size = x.shape[axis]
+        parts = next(
+            (n for n in range(max(x.size // math.prod(shape) // _LONG, 16), 1, -1) if not size % n),
+            1,
+        )
+        split = x.reshape((*x.shape[:axis], parts, size // parts, *x.shape[axis + 1 :]))
+        x = x.builder.reduce(function, rank + 1, split.move_axis(axis, 0)).move_axis(0, rank)
+    return x.builder.reduce(function, rank, x).reshape(shape)
+
+
+def mean(x: Tensor, axes: Collection[int]) -> Tensor:
+    unless(x.dtype.is_floating, "the mean of integers has no native code")
+    return fold("sum", x, axes) / math.prod(x.shape[axis] for axis in axes)
+
+
+@rule(*_FUNCTIONS, "Mean")
+def reduction(site: Site, x: Tensor, axes: Tensor) -> Tensor:
+    found = normalize_axes(axes.static.ravel().tolist(), x.rank)
+    result = mean(x, found) if site.op == "Mean" else fold(_FUNCTIONS[site.op], x, found)
+    return result.reshape(site.shape)
+
+
+@rule("ArgMax", "ArgMin")
+def arg_extreme(site: Site, x: Tensor, dimension: Tensor) -> Tensor:
+    axis = normalize_axis(dimension.static.item(), x.rank)
+    best, size = fold("greatest" if site.op == "ArgMax" else "least", x, [axis]), x.shape[axis]
+    unless(size < 1 << 31, "the axis is too long")
+    if x.dtype.is_floating:
+        site.builder.check(best.apply("equal", best))  # the kernel knows what becomes of NaN
+    positions = site.builder.constant(
+        np.arange(size).reshape(-1, *[1] * (x.rank - axis - 1)), DType.int32
+    )
+    first = fold("least", site.builder.select(x.apply("equal", best), positions, size), [axis])
+    return first.cast(site.dtype).reshape(site.shape)
+
+
+@rule("Softmax", "LogSoftmax")
+def softmax(site: Site, logits: Tensor) -> Tensor:
+    last = [normalize_axis(-1, logits.rank)]
+    shifted = logits - fold("greatest", logits, last)
+    weights = shifted.apply("exp")
+    total = fold("sum", weights, last)
+    return weights * (1 / total) if site.op == "Softmax" else shifted - total.apply("log")
+
+
+@rule("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
+def batch_norm(site: Site, x: Tensor, scale: Tensor, offset: Tensor, *moments: Tensor) -> Tensor:
+    scale, offset = per_channel(site, scale, x.rank), per_channel(site, offset, x.rank)
+    if site["is_training"]:
+        axes = {*range(x.rank)} - {windows.channel(range(x.rank), site["data_format"])}
+        centered = x - mean(x, axes)
+        variance = mean(centered * centered, axes)
+    else:
+        center, variance = (per_channel(site, moment, x.rank) for moment in moments)
+        centered = x - center
+    return centered * (scale / (variance + site["epsilon"]).apply("sqrt")) + offset

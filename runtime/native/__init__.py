@@ -1,0 +1,1 @@
+"""Machine code for fused `prim` functions, through llvmlite."""

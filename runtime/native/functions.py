@@ -1,0 +1,114 @@
+"""The code for each scalar function of `prim.map`, and for each reduction."""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tfir.dialects.proto.dtypes import DType
+from tfir.runtime.native import elementary
+from tfir.runtime.native.code import Value, is_signed
+
+
+def _extreme(clamp: Callable[[Value, Value], Value], a: Value, b: Value) -> Value:
+    """A maximum or minimum that is NaN if either side is."""
+    if a.is_number:
+        a, b = b, a
+    result = clamp(a, b)
+    return result if b.is_number or not b.dtype.is_floating else result.where(b.compare("!=", b), b)
+
+
+def _absolute(x: Value) -> Value:
+    return x.call("fabs") if x.dtype.is_floating else x.where(x < 0, -x)
+
+
+def _divide(a: Value, b: Value) -> Value:
+    """Integers never trap: a zero divisor is for a `prim.check` to report, and overflow wraps."""
+    if a.dtype.is_floating:
+        quotient: Value = a / b
+        return quotient
+    b = b.where(b.compare("==", 0), 1)
+    negates = b.compare("==", -1) if is_signed(b.dtype) else b < 0
+    quotient = a / b.where(negates, 1)
+    return quotient.where(negates, -a)
+
+
+def cast(x: Value, dtype: DType) -> Value:
+    if dtype is DType.bool:
+        return x.compare("!=", 0)
+    if not x.dtype.is_floating or dtype.is_floating:
+        return x.convert(dtype)
+    # LLVM leaves a float out of range undefined. On x86 TensorFlow gives the least integer.
+    wide = DType.int64 if dtype.numpy.itemsize == 8 else DType.int32
+    least = int(np.iinfo(wide.numpy).min)
+    return x.lift(least).where(x.call("fabs") < -least, x).convert(wide).convert(dtype)
+
+
+def _comparison(relation: str) -> Callable[[Value, Value], Value]:
+    return lambda a, b: a.compare(relation, b)
+
+
+def _intrinsic(name: str) -> Callable[[Value], Value]:
+    return lambda x: x.call(name)
+
+
+MAPS: dict[str, Callable[..., Any]] = {
+    "copy": lambda x: x,
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": _divide,
+    "negate": operator.neg,
+    "absolute": _absolute,
+    "maximum": partial(_extreme, Value.at_least),
+    "minimum": partial(_extreme, Value.at_most),
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "equal": _comparison("=="),
+    "unequal": _comparison("!="),
+    "less": _comparison("<"),
+    "at_most": _comparison("<="),
+    "select": lambda condition, a, b: b.where(condition, a),
+    "sqrt": _intrinsic("sqrt"),
+    "floor": _intrinsic("floor"),
+    "ceil": _intrinsic("ceil"),
+    "rint": _intrinsic("rint"),
+    "exp": elementary.exp,
+    "expm1": elementary.expm1,
+    "log": elementary.log,
+    "log1p": elementary.log1p,
+    "tanh": elementary.tanh,
+    "sigmoid": elementary.sigmoid,
+    "erf": elementary.erf,
+    "erfc": elementary.erfc,
+}
+
+COSTS = {
+    **dict.fromkeys(("divide", "sqrt", "exp", "tanh", "sigmoid"), 20),
+    **dict.fromkeys(("expm1", "log", "log1p", "erf", "erfc"), 40),
+    **dict.fromkeys(("copy", "literal"), 0),
+}
+"""In simple instructions, where that is not 1."""
+
+FOLDS = {
+    "sum": MAPS["add"],
+    "product": MAPS["multiply"],
+    "greatest": MAPS["maximum"],
+    "least": MAPS["minimum"],
+}
+
+
+def identity(reduction: str, dtype: DType) -> float:
+    """What a reduction starts from."""
+    if reduction in ("sum", "product"):
+        return int(reduction == "product")
+    if dtype.is_floating:
+        return math.inf if reduction == "least" else -math.inf
+    if dtype is DType.bool:
+        return int(reduction == "least")
+    limits = np.iinfo(dtype.numpy)
+    return int(limits.max if reduction == "least" else limits.min)

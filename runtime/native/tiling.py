@@ -1,0 +1,168 @@
+"""The register tile of a kernel: which dimension is in vectors, and how much is done at once."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tfir.dialects.prim.kernel import Kernel, Term
+from tfir.runtime.native.functions import COSTS
+from tfir.runtime.native.target import Target
+
+# Cycles, on a core that starts two vector operations and two loads in each.
+_LATENCY = 4
+_TILE_OVERHEAD = 6
+_HORIZONTAL_FOLD = 8
+_ALIASING_BYTES = 4096  # rows this far apart compete for one set of the first-level cache
+_WAYS = 8
+_MAP_VECTORS = 4  # enough independent work to hide latency; more only takes longer to compile
+_LONGEST_UNROLLED = 7
+
+
+class Tile(NamedTuple):
+    """`extents` has an entry for each dimension, the reduced ones included.
+
+    The last tile of a dimension steps back to overlap the one before it, so no code is needed for
+    remainders. That cannot be done in a reduced dimension, which gets a tail instead.
+    """
+
+    extents: tuple[int, ...]
+    vector: int | None
+    lanes: int
+    cycles: float = 0
+    """An estimate for the whole kernel, on one core."""
+
+
+def dependencies(kernel: Kernel) -> list[frozenset[int]]:
+    """For each term, the dimensions along which it varies."""
+    found: list[frozenset[int]] = []
+    for index, term in enumerate(kernel.terms):
+        own = {dim for dim, stride in enumerate(term.strides) if stride}
+        dims = own.union(*(found[arg] for arg in term.args))
+        found.append(frozenset(range(len(kernel.shape)) if index == kernel.reduction else dims))
+    return found
+
+
+def reduced_terms(kernel: Kernel) -> set[int]:
+    """The terms that are evaluated inside the reduction's loops."""
+    inside = set() if kernel.reduction is None else set(kernel.terms[kernel.reduction].args)
+    for index in reversed(range(len(kernel.terms))):
+        if index in inside:
+            inside.update(kernel.terms[index].args)
+    return inside
+
+
+def choose_tile(kernel: Kernel, packable: frozenset[int], target: Target) -> Tile:
+    """The cheapest tile. The `packable` loads are constants that will be laid out to suit it."""
+    model = _Model(kernel, packable, target)
+    return min(filter(None, map(model.priced, model.candidates())), key=lambda tile: tile.cycles)
+
+
+class _Model:
+    def __init__(self, kernel: Kernel, packable: frozenset[int], target: Target) -> None:
+        self.kernel, self.packable, self.target = kernel, packable, target
+        self.sizes, self.rank = kernel.sizes, len(kernel.shape)
+        self.varies = dependencies(kernel)
+        self.inside = reduced_terms(kernel)
+
+    def candidates(self) -> Iterator[Tile]:
+        if not self.sizes:
+            yield Tile((), None, 1)
+        most = self.target.registers - 3 if self.kernel.reduced else _MAP_VECTORS
+        for vector, size in enumerate(self.sizes):
+            varying = (
+                t for t, dims in zip(self.kernel.terms, self.varies, strict=True) if vector in dims
+            )
+            widest = max((term.dtype.numpy.itemsize for term in varying), default=4)
+            lanes = min(self.target.vector_bytes // max(widest, 4), size)
+            for vectors in range(1, min(most, 8, -(-size // lanes)) + 1):
+                for rows in self._rows(vector, most // vectors):
+                    extents = {**self._window(vector), **rows, vector: min(vectors * lanes, size)}
+                    yield Tile(
+                        tuple(extents.get(d, 1) for d in range(len(self.sizes))), vector, lanes
+                    )
+
+    def _rows(self, vector: int, most: int) -> Iterator[dict[int, int]]:
+        """Extents in up to two other dimensions."""
+        yield {}
+        others = [dim for dim in range(self.rank) if dim != vector][-3:]
+        for dim in others:
+            yield from ({dim: n} for n in range(2, min(most, self.sizes[dim]) + 1))
+        for whole, dim in itertools.permutations(others, 2):
+            for n in range(2, min(most // self.sizes[whole], self.sizes[dim]) + 1):
+                yield {whole: self.sizes[whole], dim: n}
+
+    def _window(self, vector: int) -> dict[int, int]:
+        """A short window over vectors is unrolled, so that neighbouring rows share their loads."""
+        loads = [i for i in self.inside if self.kernel.terms[i].is_access]
+        is_short = vector < self.rank < len(self.sizes) and self.sizes[-1] <= _LONGEST_UNROLLED
+        if is_short and all(vector in self.varies[index] for index in loads):
+            return {len(self.sizes) - 1: self.sizes[-1]}
+        return {}
+
+    def priced(self, tile: Tile) -> Tile | None:
+        """The tile with its cost, or None if it does not fit the registers."""
+        counts = [
+            -(-n // tile.lanes) if d == tile.vector else n for d, n in enumerate(tile.extents)
+        ]
+        trips = [-(-size // n) for size, n in zip(self.sizes, tile.extents, strict=True)]
+        is_dot = tile.vector is not None and tile.vector >= self.rank
+        outputs, unrolled = math.prod(counts[: self.rank]), math.prod(counts[self.rank :])
+        loads, work, outside, operands = 0.0, float(outputs * unrolled), 0.0, []
+        for index, term in enumerate(self.kernel.terms):
+            copies = math.prod(counts[dim] for dim in self.varies[index])
+            cost = self._access(index, tile) if term.is_access else COSTS.get(term.function, 1)
+            if index not in self.inside:
+                outside += copies * cost / 2
+            elif term.is_access:
+                operands.append(copies)
+                loads += self._distinct(term, counts, copies) * cost * self._conflicts(term, tile)
+            else:
+                work += copies * cost
+        step = 0.0
+        if self.kernel.reduced:
+            sums = outputs * unrolled if is_dot else outputs
+            held = (
+                2 * unrolled if unrolled > 1 and not is_dot else self._held(counts, tile, operands)
+            )
+            if sums + held + 1 > self.target.registers:
+                return None
+            chain = _LATENCY * (1 if is_dot else unrolled)
+            step = max(loads / 2, work / 2, chain) + loads / 8 + 0.5
+            outside += _HORIZONTAL_FOLD * outputs + sums if is_dot else 0
+        each = step * math.prod(trips[self.rank :]) + outside + _TILE_OVERHEAD
+        return tile._replace(cycles=each * math.prod(trips[: self.rank]))
+
+    def _held(self, counts: list[int], tile: Tile, operands: list[int]) -> int:
+        """Registers that keep one factor while the rows of the other go by."""
+        if tile.vector is not None and tile.vector < self.rank:
+            return counts[tile.vector] if math.prod(counts) > counts[tile.vector] else 1
+        return min(operands, default=0) + 1
+
+    def _access(self, index: int, tile: Tile) -> float:
+        term = self.kernel.terms[index]
+        if tile.vector is None or tile.vector not in self.varies[index]:
+            return 0.75
+        if term.rows and tile.vector in self.varies[term.args[-1]]:
+            return 3 * tile.lanes
+        stride = term.strides[tile.vector]
+        if stride == 1 or (index in self.packable and tile.vector < self.rank):
+            return 1.5 if term.function == "load" else 2
+        return 2.5 * (min(abs(stride), tile.lanes) if term.function == "load" else tile.lanes)
+
+    def _distinct(self, term: Term, counts: list[int], copies: int) -> float:
+        """How many of a load's copies remain once overlapping windows share theirs."""
+        window, step = counts[-1], term.strides[-1]
+        for rows, stride in zip(counts[: self.rank], term.strides, strict=False):
+            if step and stride % step == 0 and 0 < stride // step < window:
+                return copies * ((rows - 1) * (stride // step) + window) / (rows * window)
+        return copies
+
+    def _conflicts(self, term: Term, tile: Tile) -> float:
+        width = term.dtype.numpy.itemsize
+        aliased = math.prod(
+            extent
+            for extent, stride in zip(tile.extents, term.strides, strict=True)
+            if stride and stride * width % _ALIASING_BYTES == 0
+        )
+        return 4 if aliased > _WAYS else 1
