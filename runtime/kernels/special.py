@@ -99,7 +99,9 @@ def _zeta(x: Array, q: Array) -> Array:
 
 def _betainc(a: Array, b: Array, x: Array) -> Any:
     require_same_shape(*[value for value in (a, b, x) if value.ndim] or [x])
-    return _scipy().betainc(a, b, x)
+    # If just one of a and b is 0, all the mass is at one end, and the result is the same for any x.
+    at_one_end = (np.minimum(a, b) == 0) & (a != b) & (x >= 0) & (x <= 1)
+    return np.where(at_one_end, a == 0, _scipy().betainc(a, b, x))
 
 
 def _lower_series(a: Array, x: Array) -> Array:

@@ -43,6 +43,7 @@ from tfir.dialects.proto.errors import InvalidArgumentError, ResourceExhaustedEr
         ("IgammaGradA", [2.0, [1.0, 5.0]], [-0.2761960, -0.0558598]),
         ("Polygamma", [[1.0, 1.5], 1.0], [1.6449341, nan]),
         ("Zeta", [[2.0, 3.0], -1.0], [inf, nan]),
+        ("Betainc", [[0.0, 1.0, 1.0], [1.0, 0.0, 1.0], [0.0, 1.0, 0.25]], [1.0, 0.0, 0.25]),
     ],
 )
 def test_values(op, inputs, expected):
