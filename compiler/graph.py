@@ -1,14 +1,15 @@
 """A graph, as the Python API shows it."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, OpResult, SSAValue
 
 from tfir.compiler.builder import short
-from tfir.compiler.builder.elements import Operation, Tensor, Variable, node_of
+from tfir.compiler.builder.elements import Operation, Tensor, Variable, node_of, tensor_name
 from tfir.compiler.builder.operation_builder import OperationBuilder, signature_of
 from tfir.dialects import collector, tfg
 from tfir.dialects.proto import arrays, dtypes, messages, shapes
@@ -22,6 +23,9 @@ from tfir.dialects.proto.messages import Message
 from tfir.dialects.proto.op_defs import GRAPH_DEF_VERSION
 from tfir.dialects.tf_type import FuncAttr, Version, shape_of
 from tfir.dialects.tfg.order import PLACEHOLDERS
+
+if TYPE_CHECKING:
+    from tfir.passes.shapes.analysis import Analysis
 
 
 class Graph:
@@ -45,6 +49,7 @@ class Graph:
         self._operations: dict[tfg.NodeOp, Operation] = {}
         self._instances: dict[FuncAttr, tfg.FuncOp] = {}
         self._name_counts: dict[str, int] = {}
+        self._facts: Analysis | None = None
 
     # Reading and writing
 
@@ -74,6 +79,54 @@ class Graph:
         with collector.paused():
             ops = [op.clone() for op in (self.body, *self.library.values())]
         return ModuleOp(ops, dict(self._module_attributes))
+
+    def to_bytes(self) -> bytes:
+        """The graph as a serialized `GraphDef`."""
+        from tfir.compiler.graphdef import exporter
+
+        return exporter.serialize(exporter.export_graph(self.body, self.library))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the format that the extension names: .pb, .pbtxt, .bef, or else MLIR text."""
+        from tfir.compiler import formats
+
+        formats.save(self, path)
+
+    def transform(
+        self, pipeline: str, *, feeds: Iterable[Any] = (), fetches: Iterable[Any] = ()
+    ) -> "Graph":
+        """A new graph: this one after passes such as `"optimize"` or `"prune,fold-constants"`.
+
+        `feeds` and `fetches` are the tensors or nodes that must survive by name. Without
+        `fetches`, those are the signatures' tensors and the nodes that nothing uses.
+        """
+        from tfir.compiler.transform import transform
+
+        return transform(self, pipeline, feeds, fetches)
+
+    def __str__(self) -> str:
+        from tfir.compiler import formats
+
+        return formats.to_text(self.to_module())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = {
+            "folder": self.folder,
+            "startup": self.startup,
+            "signatures": {key: each.SerializeToString() for key, each in self.signatures.items()},
+            "unfeedable": [*map(tensor_name, self.unfeedable)],
+            "unfetchable": [node.node_name for node in self.unfetchable],
+        }
+        return type(self).from_bytes, (self.to_bytes(),), state
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        self.folder, self.startup = state["folder"], state["startup"]
+        signatures = state["signatures"].items()
+        self.signatures = {key: messages.SignatureDef.FromString(data) for key, data in signatures}
+        for name in state["unfeedable"]:
+            self.prevent_feeding(name)
+        for name in state["unfetchable"]:
+            self.prevent_fetching(name)
 
     # Finding nodes
 
@@ -136,7 +189,7 @@ class Graph:
         if function is None or not function.is_generic:
             return function
         if callee not in self._instances:
-            from tfir.passes.instantiate_functions import instantiate
+            from tfir.passes.generic_functions import instantiate
 
             self._instances.setdefault(callee, instantiate(function, callee, self.library))
         return self._instances[callee]
@@ -147,7 +200,14 @@ class Graph:
         if node.op_type in PLACEHOLDERS:
             declared: shapes.Shape = node.attrs["shape"]
             return shape_of(value.type) if declared is None else declared
-        return shape_of(value.type)
+        if self._facts is None:
+            from tfir.passes.shapes.analysis import Analysis
+
+            self._facts = Analysis(declared=True)
+        if value not in self._facts:
+            self._facts.visit_all(tfg.needed_nodes([node], self._facts))
+        inferred = self._facts[value].shape
+        return shape_of(value.type) if inferred is None else inferred
 
     def prevent_feeding(self, tensor: Tensor | str) -> None:
         """Make it an error to feed a tensor, in requests that a session has not yet seen."""

@@ -17,6 +17,9 @@ P = TypeVar("P", bound=type[ModulePass])
 _BUILT_IN: dict[str, str] = {
     "tfg-region-to-functional": "region_to_functional:RegionToFunctional",
     "functionalize-control-flow": "functionalize_control_flow:FunctionalizeControlFlow",
+    "specialize-full-types": "specialize_full_types:SpecializeFullTypes",
+    "infer-full-types": "infer_full_types:InferFullTypes",
+    "instantiate-functions": "instantiate_functions:InstantiateFunctions",
     "inline-functions": "inline_functions:InlineFunctions",
 }
 _registered: dict[str, type[ModulePass]] = {}

@@ -1,0 +1,54 @@
+"""Running passes on a `Graph`."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tfir.compiler import formats
+from tfir.compiler.builder.elements import Operation, Tensor, tensor_name
+from tfir.compiler.graph import Graph
+from tfir.dialects import tfg
+from tfir.dialects.proto.messages import Message
+from tfir.dialects.syntax import Context
+from tfir.passes import registry
+
+
+def transform(graph: Graph, pipeline: str, feeds: Iterable[Any], fetches: Iterable[Any]) -> Graph:
+    passes = registry.parse_pipeline(pipeline)
+    module = graph.to_module()
+    declared = tfg.Interface.of(module)
+    fed = _names(graph, feeds) or [*declared.feeds]
+    fetched = _names(graph, fetches) or [*declared.fetches]
+    signatures = {} if fetched else graph.signatures
+    if not fetched and (signatures or graph.startup):
+        fetched = sorted(declared.fetched_nodes(graph.body))
+    for each in signatures.values():
+        fed += (name for info in each.inputs.values() for name in _tensors_in(info))
+        fetched += (name for info in each.outputs.values() for name in _tensors_in(info))
+    # What starts a session must survive the passes, but is no part of the result's interface.
+    starting_feeds = [name for _, given in graph.startup for name in given]
+    targets = [target for target, _ in graph.startup]
+    tfg.Interface([*fed, *starting_feeds], [*fetched, *targets]).attach(module)
+    context = Context()
+    for step in passes:
+        step.apply(context, module)
+    formats.verify(module)
+    formats.lower(module)
+    declared.attach(module)
+    result = Graph.from_module(module)
+    result.folder, result.startup, result.signatures = graph.folder, graph.startup, signatures
+    return result
+
+
+def _names(graph: Graph, elements: Any) -> list[str]:
+    listed = [elements] if isinstance(elements, str | Tensor | Operation) else elements
+    found = map(graph.find, listed)
+    return [each.node_name if isinstance(each, tfg.NodeOp) else tensor_name(each) for each in found]
+
+
+def _tensors_in(info: Message) -> Iterator[str]:
+    """The names in a `TensorInfo`, be it dense, sparse or composite."""
+    sparse = info.coo_sparse
+    parts = sparse.indices_tensor_name, sparse.values_tensor_name, sparse.dense_shape_tensor_name
+    yield from filter(None, (info.name, *parts))
+    for component in info.composite_tensor.components:
+        yield from _tensors_in(component)
