@@ -21,6 +21,11 @@ _BUILT_IN: dict[str, str] = {
     "infer-full-types": "infer_full_types:InferFullTypes",
     "instantiate-functions": "instantiate_functions:InstantiateFunctions",
     "inline-functions": "inline_functions:InlineFunctions",
+    "outline-native-regions": "native.outline:OutlineNativeRegions",
+    "lower-tfg-to-prim": "native.lower:LowerToPrim",
+    "hoist-prim": "native.hoist:HoistFromLoops",
+    "fuse-prim": "native.fuse:FusePrim",
+    "elide-prim-copies": "native.elide_copies:ElideCopies",
 }
 _registered: dict[str, type[ModulePass]] = {}
 
