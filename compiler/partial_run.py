@@ -28,6 +28,8 @@ class _Replaying(Planner):
     branches and loops need no care of their own. A node in a loop has a result per iteration.
     """
 
+    prunes_branches = False  # A later instalment may want the other results.
+
     def __init__(self, planner: Planner) -> None:
         super().__init__(planner.library)
         self.context = planner.context

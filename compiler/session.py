@@ -77,8 +77,10 @@ class Session:
         self._state: _Open | None = state
         self._calls = state.calls
         once = partial(Executable, state.planner, Settings.resolve("never", num_threads))
+        state.planner.context.is_starting = True
         for target, feeds in graph.startup:
             Call(graph, once, [target], feeds).run(feeds.values())
+        state.planner.context.is_starting = False
 
     def run(
         self,

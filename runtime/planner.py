@@ -24,9 +24,14 @@ from tfir.runtime.scheduler import Scheduler
 Library: TypeAlias = Callable[[FuncAttr], tfg.FuncOp | None]
 """Finds a function, and instantiates it if it is generic."""
 
+_CONDITIONALS = frozenset(("Case", "If", "StatelessCase", "StatelessIf"))
+
 
 class Planner:
     """Makes the plans of one session. They share its state, kernels and functions."""
+
+    prunes_branches = True
+    """Whether a conditional computes only the results that its plan uses."""
 
     def __init__(self, library: Library, readable: Sequence[Path] = ()) -> None:
         self.library = library
@@ -44,7 +49,12 @@ class Planner:
         with collector.paused():
             nodes = needed(feeds, fetches, targets)
             self._require_kernels(nodes)
-            return Scheduler(self.kernel, nodes, feeds).plan(fetches)
+            demands = _demands(nodes, feeds, fetches, targets) if self.prunes_branches else {}
+
+            def kernel(node: tfg.NodeOp) -> Kernel:
+                return self._bind(node, demands[node]) if node in demands else self.kernel(node)
+
+            return Scheduler(kernel, nodes, feeds).plan(fetches)
 
     def kernel(self, node: tfg.NodeOp) -> Kernel:
         """The node's kernel. It is made once, since it may hold state such as a random seed."""
@@ -55,11 +65,11 @@ class Planner:
                 raise node.locate(as_op_error(error)) from None
         return self._kernels[node]
 
-    def _bind(self, node: tfg.NodeOp) -> Kernel:
+    def _bind(self, node: tfg.NodeOp, wanted: frozenset[int] | None = None) -> Kernel:
         factory = registry.find(node.op_type)
         if factory is None:
             return self._function(_for_kernel(next(tfg.callees(node))))
-        attrs = _KernelAttrs(node)
+        attrs = _KernelAttrs(node, wanted)
         extras = {"op": node.op_type, "node_name": node.node_name, "context": self.context}
         return registry.instantiate(factory, ChainMap(extras | {"attrs": attrs}, attrs))  # type: ignore[arg-type]
 
@@ -68,17 +78,23 @@ class Planner:
 
         def call(*arguments: Any) -> Sequence[Any]:
             if ref not in self._functions:
-                function = self._find(ref.attrs or attr_value.function(ref.name))
-                self._functions[ref] = self.plan(*boundary(function))
+                self._functions[ref] = self._plan_function(ref)
             return self._functions[ref](*arguments)
 
         return call
 
-    def _find(self, callee: Any) -> tfg.FuncOp:
+    def _plan_function(self, ref: FunctionRef) -> Plan:
+        callee = ref.attrs if isinstance(ref.attrs, FuncAttr) else attr_value.function(ref.name)
         function = self.library(callee)
         if function is None:
-            raise NotFoundError(f"function {callee.symbol.data!r} is not in the library")
-        return function
+            raise NotFoundError(f"function {ref.name!r} is not in the library")
+        arguments, results, targets = boundary(function)
+        if not ref.wanted or max(ref.wanted) >= len(results):
+            return self.plan(arguments, results, targets)
+        # Nothing reads the other results, so any wanted one can stand in for them.
+        filler = results[min(ref.wanted)]
+        fetches = [value if i in ref.wanted else filler for i, value in enumerate(results)]
+        return self.plan(arguments, fetches, _control_results(function))
 
     def _require_kernels(self, nodes: list[tfg.NodeOp]) -> None:
         """One error for all the ops that have no kernel, in these nodes and what they call."""
@@ -114,23 +130,57 @@ def boundary(
     function: tfg.FuncOp,
 ) -> tuple[Sequence[SSAValue], Sequence[SSAValue], Sequence[tfg.NodeOp]]:
     """A function's feeds, fetches and targets. As in TensorFlow, its stateful nodes always run."""
-    returned = function.terminator
-    targets = [node for value in returned.control_inputs if (node := tfg.producer(value))]
+    targets = _control_results(function)
     for node in tfg.nodes(function):
         declared = signature.find(node.op_type)
         if declared is not None and declared.is_stateful:
             targets.append(node)
-    return function.arguments, returned.inputs, targets
+    return function.arguments, function.terminator.inputs, targets
+
+
+def _control_results(function: tfg.FuncOp) -> list[tfg.NodeOp]:
+    return [node for value in function.terminator.control_inputs if (node := tfg.producer(value))]
+
+
+def is_inlined(node: tfg.NodeOp) -> bool:
+    """Whether TensorFlow inlines this conditional, and so prunes its branches with the graph.
+
+    If only some of its results are used, the effects that lead only to the others do not happen.
+    """
+    return node.op_type in _CONDITIONALS and node.attrs.get("_lower_using_switch_merge") is True
+
+
+def _demands(
+    nodes: Sequence[tfg.NodeOp],
+    feeds: Sequence[SSAValue],
+    fetches: Sequence[SSAValue],
+    targets: Sequence[tfg.NodeOp],
+) -> dict[tfg.NodeOp, frozenset[int]]:
+    """The outputs in use, for each inlined conditional that is needed only for some of them."""
+    conditionals = [*filter(is_inlined, nodes)]
+    if not conditionals:
+        return {}
+    used = {value for node in nodes for value in node.operands}.difference(feeds)
+    whole = {*targets, *map(tfg.producer, fetches)}
+    return {
+        node: frozenset(value.index for value in node.outputs if value in used)
+        for node in conditionals
+        if node not in whole and node.control not in used and not used.issuperset(node.outputs)
+    }
 
 
 class _KernelAttrs(tfg.ops.Attrs):
+    def __init__(self, node: tfg.NodeOp, wanted: frozenset[int] | None) -> None:
+        super().__init__(node)
+        self._wanted = wanted
+
     def __getitem__(self, name: str) -> Any:
-        return _for_kernel(super().__getitem__(name))
+        return _for_kernel(super().__getitem__(name), self._wanted)
 
 
-def _for_kernel(value: Any) -> Any:
+def _for_kernel(value: Any, wanted: frozenset[int] | None = None) -> Any:
     if isinstance(value, FuncAttr):
-        return FunctionRef(value.symbol.data, value if value.attrs.data else None)
+        return FunctionRef(value.symbol.data, value if value.attrs.data else None, wanted)
     if type(value) is tuple and value and isinstance(value[0], FuncAttr):
-        return tuple(map(_for_kernel, value))
+        return tuple(_for_kernel(each, wanted) for each in value)
     return value

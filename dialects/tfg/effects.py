@@ -67,4 +67,6 @@ def _is_stateful(node: NodeOp) -> bool:
     declared = signature.find(node.op_type)
     if declared is None or node.op_type in _CALLERS:
         return False
+    if node.op_type == "ReadFile":  # not marked, but what it gives is the machine's state
+        return True
     return declared.is_stateful or declared.takes_references or declared.gives_references

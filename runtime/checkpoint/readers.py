@@ -1,4 +1,4 @@
-"""The two checkpoint formats. Each reader lists the pieces of a tensor, and reads them on demand."""
+"""The two checkpoint formats. A reader lists the pieces of a tensor, and reads them on demand."""
 
 import math
 import os

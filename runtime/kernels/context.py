@@ -22,6 +22,8 @@ class FunctionRef(NamedTuple):
 
     name: str
     attrs: Hashable = None
+    wanted: frozenset[int] | None = None
+    """If given, only these results are computed, and only the control results have effects."""
 
 
 class Run:
@@ -56,6 +58,8 @@ class Context:
         """Gives a library function as a callable from arguments to a sequence of results."""
         self.readable = tuple(readable)
         """The files and folders that ops may read, besides paths that the caller feeds."""
+        self.is_starting = False
+        """The restore and init ops are fed by the model itself, so their feeds allow nothing."""
         self.resources: dict[Hashable, Any] = {}
         self.version = 0
         """Goes up after each change to any variable."""

@@ -36,6 +36,7 @@ class Queue(Resource):
         self.dtypes: Sequence[DType] = attrs["component_types"]
         self.shapes: Sequence[Shape] = attrs["shapes"]
         self.capacity = math.inf if attrs["capacity"] < 0 else attrs["capacity"]
+        self.settings = _settings(attrs)
         self.is_closed = False
         self._context = context
         self._items: Any = deque()
@@ -163,16 +164,15 @@ def queue(*, op: str, node_name: str, attrs: Mapping[str, Any], context: Context
     made = context.resource(
         resources.shared_key(Queue, attrs), lambda: kind(node_name, attrs, context)
     )
-    wanted = kind(node_name, attrs, context)
-    if any(getattr(made, part) != getattr(wanted, part) for part in _DESCRIPTION):
-        raise InvalidArgumentError(
-            f"it shares a name with queue {made.name!r}, but differs from it"
-        )
+    if type(made) is not kind or made.settings != _settings(attrs):
+        raise InvalidArgumentError(f"it shares a name with queue {made.name!r}, but is unlike it")
     handle = made.handle(not op.endswith("V2"))
     return lambda: handle
 
 
-_DESCRIPTION = ("__class__", "capacity", "dtypes", "shapes", "reserve")
+def _settings(attrs: Mapping[str, Any]) -> list[Any]:
+    names = ("capacity", "component_types", "min_after_dequeue", "seed", "seed2", "shapes")
+    return [attrs.get(name) for name in names]
 
 
 @kernel(*_versions("QueueEnqueue"))

@@ -49,9 +49,9 @@ def forbidden(*, op: str) -> Kernel:
     return run
 
 
-def _was_fed(name: bytes) -> bool:
+def _was_fed(context: Context, name: bytes) -> bool:
     feeds = (feed for feed in CURRENT_RUN.get().feeds if feed.dtype.kind == "O")
-    return any(name in feed.flat for feed in feeds)
+    return not context.is_starting and any(name in feed.flat for feed in feeds)
 
 
 def is_inside(path: str | Path, roots: Iterable[str | Path]) -> bool:
@@ -69,9 +69,8 @@ def open_file(context: Context, name: bytes, given_as: bytes | None = None) -> I
     if b"\0" in name:
         raise NotFoundError(f"{shown!r} is not a file name")
     path = Path(os.path.realpath(shown))
-    if not is_inside(path, context.readable) and not _was_fed(
-        name if given_as is None else given_as
-    ):
+    given = name if given_as is None else given_as
+    if not is_inside(path, context.readable) and not _was_fed(context, given):
         where = repr(shown) if str(path) == shown else f"{shown!r}, which is {str(path)!r},"
         raise PermissionDeniedError(
             f"{where} is outside the model's folder and was not fed; "

@@ -68,7 +68,8 @@ class TensorArray(Resource):
     def fill(self, values: Sequence[Array]) -> None:
         if len(values) != self.size and not (self.dynamic_size and len(values) > self.size):
             raise InvalidArgumentError(f"the array has size {self.size}, not {len(values)}")
-        self.unpacked_size = len(values)
+        if not self.is_gradient:
+            self.unpacked_size = len(values)
         self.put_all(range(len(values)), values)
 
     def take(self, index: int) -> Array:

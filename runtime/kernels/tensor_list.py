@@ -251,19 +251,19 @@ def scatter_into(*, element_dtype: DType) -> Kernel:
 
 
 def _concat(source: TensorList, hint: Shape, leading: Sequence[int]) -> tuple[Array, Array]:
-    """An item that is not set has as many rows as all the others, or else as `leading` says."""
+    """An item that is not set has as many rows as `leading` says, or else as the others."""
     items, dtype = list(source.items), source.dtype.numpy
     seen = {item.shape for item in items if item is not None}
     inner = reduce(shapes.merge, map(_without_first, [hint, source.element_shape, *seen]))
     row = elements.known(inner, "no element is set")
     if not items:
         return zeros((0, *row), dtype), np.zeros(0, np.int64)
-    declared = source.element_shape[0] if source.element_shape else None
-    lengths = {shape[0] for shape in seen} if declared is None else {declared}
+    declared = {shape[0] for shape in (hint, source.element_shape) if shape}
+    lengths = {size for size in declared if size is not None} or {shape[0] for shape in seen}
 
     def blank(index: int) -> Array:
         require(len(lengths) == 1 or index < len(leading), f"element {index} has no known length")
-        return zeros((min(lengths) if len(lengths) == 1 else leading[index], *row), dtype)
+        return zeros((leading[index] if index < len(leading) else min(lengths), *row), dtype)
 
     return elements.concatenate([blank(i) if x is None else x for i, x in enumerate(items)])
 
