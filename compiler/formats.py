@@ -103,10 +103,19 @@ def _import_binary(stream: IO[bytes], name: str) -> Importer:
 
 
 def from_text(text: str, name: str = "<text>", **options: Any) -> ModuleOp:
-    """The module in MLIR text, not yet verified. `options` are those of `parse_module`."""
+    """The module in MLIR text, not yet verified, with the `tf` dialect read into `tfg`.
+
+    `options` are those of `parse_module`.
+    """
     from tfir.dialects.syntax import parse_module
 
-    return parse_module(text, name, **options)
+    module = parse_module(text, name, **options)
+    if _has_stock_functions(module):
+        from tfir.passes import tf_to_tfg
+
+        if tf_to_tfg.is_tf_form(module):
+            return tf_to_tfg.lower_to_tfg(module)
+    return module
 
 
 def verify(module: ModuleOp) -> None:
@@ -117,7 +126,7 @@ def verify(module: ModuleOp) -> None:
 
 def lower(module: ModuleOp) -> None:
     """Turn a verified module into what a GraphDef can hold: plain `tfg`."""
-    if _is_program(module):
+    if _has_stock_functions(module):
         from tfir.passes.tfrt.to_tfg import lower_to_tfg
 
         lower_to_tfg(module)
@@ -127,7 +136,8 @@ def lower(module: ModuleOp) -> None:
         outline_regions(module)
 
 
-def _is_program(module: ModuleOp) -> bool:
+def _has_stock_functions(module: ModuleOp) -> bool:
+    """As a TFRT program has, and text in the `tf` dialect until it is read into `tfg`."""
     return any(op.name == "func.func" for op in module.ops)
 
 
@@ -165,7 +175,7 @@ def to_bytes(module: ModuleOp, target: Format, **options: Any) -> bytes:
 
         from tfir.compiler.bef import writer
 
-        if not _is_program(module):
+        if not _has_stock_functions(module):
             lower(module)
             lower_to_tfrt(module)
         return writer.write(module)

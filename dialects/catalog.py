@@ -11,6 +11,8 @@ from xdsl.ir import Dialect
 DIALECTS = {
     "corert": "tfir.dialects.tfrt.corert:CoreRT",
     "prim": "tfir.dialects.prim:Prim",
+    "tf": "tfir.dialects.tf_executor:TF",
+    "tf_executor": "tfir.dialects.tf_executor:TFExecutor",
     "tf_type": "tfir.dialects.tf_type:dialect",
     "tfg": "tfir.dialects.syntax.context:TFG",
     "tfrt": "tfir.dialects.tfrt.core:TFRT",

@@ -46,7 +46,7 @@ class RegionToFunctional(ModulePass):
 def outline_regions(module: ModuleOp) -> None:
     outermost = [op for body in tfg.bodies(module) for op in body.block.ops if op.regions]
     names = NamePool(tfg.functions(module))
-    for op in [inner for op in outermost for inner in op.walk(region_first=True)]:
+    for op in [inner for outer in outermost for inner in outer.walk(region_first=True)]:
         if isinstance(op, RegionOp):
             try:
                 _outline(op, module, names)

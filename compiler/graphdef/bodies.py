@@ -329,7 +329,7 @@ class GenericBody(FunctionBody):
 
 
 def check_name(name: str) -> None:
-    """Refuse a name that an input could not refer to. TensorFlow is stricter, to no purpose here."""
+    """Refuse a name that an input could not refer to. TensorFlow allows still fewer."""
     if not name or name[0] == "^" or ":" in name:
         raise InvalidArgumentError("a name must not be empty, start with '^' or contain ':'")
 

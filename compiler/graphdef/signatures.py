@@ -28,6 +28,7 @@ _FUNC_ATTRS = "tfg.func_attrs"
 _FUNC_ATTR_ORDER = "tfir.func_attr_order"
 _ID_KEYS, _ID_VALUES = "resource_arg_unique_ids_keys", "resource_arg_unique_ids_values"
 _FULL_TYPE = "tfg.experimental_full_type"
+_NO_ATTRS = "tfir.empty_attrs"
 _PREFIX = "tf."
 _ARG_STRINGS = ("description", "type_attr", "number_attr", "type_list_attr")
 _MAPPED_FIELDS = (
@@ -54,7 +55,9 @@ def import_header(definition: Message, is_generic: bool, gradient: str | None) -
     for index in definition.arg_attr:
         if index >= len(arg_attrs):
             raise InvalidArgumentError(f"there is no argument {index} to have attributes")
-        arg_attrs[index] |= _import_attrs(definition.arg_attr[index].attr)
+        arg_attrs[index] |= _import_attrs(definition.arg_attr[index].attr) or {
+            _NO_ATTRS: UnitAttr()
+        }
     attributes = function.attributes
     attributes["arg_attrs"] = ArrayAttr(DictionaryAttr(d) for a in arg_attrs for d in (a, {}))
     attributes["res_attrs"] = ArrayAttr(
@@ -153,6 +156,8 @@ def export_header(function: tfg.FuncOp) -> Message:
         )
     ):
         _export_arg(op_def.input_arg.add(name=name), value.type, attrs)
+        if _NO_ATTRS in attrs:
+            definition.arg_attr[index].SetInParent()
         for key, attr in _export_attrs(attrs).items():
             definition.arg_attr[index].attr[key].CopyFrom(attr)
     for name, type, attrs in zip(

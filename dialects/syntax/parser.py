@@ -141,7 +141,7 @@ class Parser(AttributeParser):
         op = super().parse_operation()
         op.location = location
         origins, self._origins = self._origins, []
-        if origins and isinstance(op, NodeOp):
+        if origins and (isinstance(op, NodeOp) or op.name.startswith(("tf.", "tf_executor."))):
             self._origins_of[op] = origins
         return op
 

@@ -160,9 +160,7 @@ def _get_result(parser: "Parser", op_type: type[ops.GetResultOp]) -> Operation:
         source = parser.parse_operand(OPAQUE_TENSOR)
     arg_name = attr_value.text(parser.parse_string_attribute())
     parser.parse_punctuation(":")
-    op = op_type(source, arg_name, parser.parse_integer(False, False))
-    op.attributes = parser.parse_optional_attr_dict() | op.attributes
-    return op
+    return op_type(source, arg_name, parser.parse_integer(False, False))
 
 
 def _yield(parser: "Parser", op_type: type[YieldOp | ConditionOp]) -> Operation:

@@ -30,7 +30,8 @@ def print_op(printer: "Printer", op: ops.TfgOp) -> None:
         printer.enter_scope()
     name, is_bare = _spelling(type(op))
     results = _results(printer, op)
-    if printer.print_generic_format or not is_bare:
+    says_more = isinstance(op, ops.GetResultOp) and len(op.attributes) > 2  # than its form can
+    if printer.print_generic_format or not is_bare or says_more:
         printer.print_string(results + quote(name))
         _name_values(printer, op)
         printer.print_op_with_default_format(op)
@@ -192,9 +193,8 @@ def _return(printer: "Printer", op: ops.ReturnOp) -> None:
 
 
 def _get_result(printer: "Printer", op: ops.GetResultOp) -> None:
-    rest = _dictionary(printer, op.attributes, ["name", "number"])
     source = _names(printer, op.operands)
-    printer.print_string(f"({source}) {quote(op.arg_name)} : {op.index or 0}{rest}")
+    printer.print_string(f"({source}) {quote(op.arg_name)} : {op.index}")
 
 
 def _yield(printer: "Printer", op: YieldOp | ConditionOp) -> None:
@@ -221,7 +221,9 @@ def _region_op(printer: "Printer", op: RegionOp) -> None:
     for lead, region in zip(leads, op.regions, strict=True):
         _region(printer, lead, region)
     printer.print_string(_dictionary(printer, op.attributes, [ops.DEBUG_INFO]))
-    if data or op.outputs:
+    if op.kind == "For" and not op.outputs:
+        printer.print_string(f" : ({_types(printer, data)})")
+    elif data or op.outputs:
         printer.print_string(f" : ({_types(printer, data)}) -> ({_types(printer, op.outputs)})")
 
 

@@ -1,4 +1,4 @@
-"""The rules of `tfg` that hold whatever the ops are: what stands where, and what an op is made of."""
+"""The rules of `tfg` that hold whatever the ops are: what stands where, made of what."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
