@@ -30,7 +30,9 @@ def _distances(a: Array, a_lengths: Array, b: Array, b_lengths: Array) -> Array:
     symbols = np.append(0, b)[ranges(b_starts, widths)]
     # A running minimum of `row - ramp` tries every run of insertions. The ramp jumps between
     # pairs by more than any distance, so that no run crosses from one to the next.
-    ramp = row + row_ids(widths) * (len(a) + 2 * len(b) + 1)
+    ramp = row + row_ids(widths) * (steps.max(initial=0) + 2 * widths.max(initial=0))
+    if max(ramp.max(initial=0), len(a) + len(b)) < 1 << 31:
+        a, row, ramp, symbols = (x.astype(np.int32) for x in (a, row, ramp, symbols))
     unfinished = np.searchsorted(-steps, -np.arange(steps.max(initial=0)))
     for step, count in enumerate(unfinished.tolist()):
         end = ends[count]
@@ -38,7 +40,8 @@ def _distances(a: Array, a_lengths: Array, b: Array, b_lengths: Array) -> Array:
         best = row[:end] + 1
         np.minimum(best[1:], row[: end - 1] + differs[1:], out=best[1:])
         best[ends[:count]] = step + 1
-        row[:end] = np.minimum.accumulate(best - ramp[:end]) + ramp[:end]
+        best -= ramp[:end]
+        np.add(np.minimum.accumulate(best), ramp[:end], out=row[:end])
     result = np.empty(len(order), np.int64)
     result[order] = row[ends[1:] - 1]
     return result

@@ -170,7 +170,10 @@ def ragged_tensor_to_tensor(*, row_partition_types: tuple[str, ...]) -> Kernel:
         result[...] = np.broadcast_to(default, inner)
         if result.size:
             require(len(kept) <= len(values), f"the rows need {len(kept)} values")
-            result[positions[kept]] = values[: len(kept)][kept]
+            values = values[: len(kept)]
+            if not kept.all():
+                positions, values = positions[kept], values[kept]
+            result[positions] = values
         return result.reshape(*sizes, *inner)
 
     return run

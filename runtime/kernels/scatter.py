@@ -29,6 +29,10 @@ _UFUNCS: dict[str, np.ufunc] = {
     "max": np.maximum,
 }
 
+# Rows this wide repay a call each. Narrower ones go in blocks whose indices stay in the cache.
+_CALL_PER_ROW_WIDTH = 256
+_BLOCK_CELLS = 1 << 14
+
 _TENSOR_SCATTERS = {
     "TensorScatterUpdate": "update",
     "TensorScatterAdd": "add",
@@ -110,12 +114,23 @@ def combine_rows(target: Array, rows: Array, updates: Array, mode: str) -> None:
     elif mode == "div" and target.dtype.kind in "iu":
         _divide_integers(target, rows, updates)
     elif target.ndim > 1 and target.flags.c_contiguous:
-        # `ufunc.at` is quick only in one dimension.
-        width = updates[0].size
-        cells = rows.astype(np.intp)[:, None] * width + np.arange(width)
-        _UFUNCS[mode].at(target.reshape(-1), cells.ravel(), updates.ravel())
+        _combine_wide_rows(_UFUNCS[mode], target, rows, updates)
     else:
         _UFUNCS[mode].at(target, rows, updates)
+
+
+def _combine_wide_rows(ufunc: np.ufunc, target: Array, rows: Array, updates: Array) -> None:
+    """`ufunc.at`, which by itself is quick only in one dimension."""
+    width = updates.size // len(rows)
+    if width >= _CALL_PER_ROW_WIDTH:
+        for row, update in zip(map(target.__getitem__, rows.tolist()), updates, strict=True):
+            ufunc(row, update, row)
+        return
+    cells, offsets, step = target.reshape(-1), np.arange(width), _BLOCK_CELLS // width
+    starts = rows.astype(np.intp)[:, None] * width
+    for first in range(0, len(rows), step):
+        block = slice(first, first + step)
+        ufunc.at(cells, (starts[block] + offsets).ravel(), updates[block].ravel())
 
 
 def _divide_integers(target: Array, rows: Array, updates: Array) -> None:

@@ -143,10 +143,12 @@ def sparse_slice_grad(grad: Array, indices: Array, start: Array, sliced: Array) 
 def _fill_empty_rows(indices: Array, values: Array, count: int, default: Array) -> list[Array]:
     """The entries grouped by row with `default` in each empty one, which were, and who moved."""
     require_rank(default, 0, "default_value")
-    rows = indices[:, 0]
+    rows = np.ascontiguousarray(indices[:, 0])
     require_indices(rows, count, "the row of entry ")
     is_empty = np.bincount(rows, minlength=count) == 0
     empty_rows = np.flatnonzero(is_empty)
+    if not len(empty_rows) and (rows[:-1] <= rows[1:]).all():
+        return [indices, values, is_empty, np.arange(len(rows))]
     added = np.zeros((len(empty_rows), indices.shape[1]), np.int64)
     added[:, 0] = empty_rows
     indices = np.concatenate((indices, added))

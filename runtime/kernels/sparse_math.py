@@ -37,16 +37,19 @@ def _union(a: Sparse, b: Sparse) -> tuple[Array, Array, Array, Array]:
     require_least_rank(a, 1)
     if np.array_equal(a.indices, b.indices):
         return a.indices, a.values, b.values, np.ones(len(a.values), bool)
-    a_keys, b_keys = joint_keys(a.indices, b.indices)
-    in_a, in_b = equal_pairs(a_keys, b_keys)
-    only_b = np.delete(np.arange(len(b_keys)), in_b)
-    order = np.concatenate((a_keys, b_keys[only_b])).argsort(kind="stable")
-    x, y = np.zeros((2, len(order)), a.values.dtype)
-    shared = np.zeros(len(order), bool)
-    x[: len(a_keys)], y[len(a_keys) :] = a.values, b.values[only_b]
-    y[in_a], shared[in_a] = b.values[in_b], True
-    indices = np.concatenate((a.indices, b.indices.take(only_b, 0)))
-    return indices.take(order, 0), x[order], y[order], shared[order]
+    indices = np.concatenate((a.indices, b.indices))
+    keys = row_keys(indices)
+    order = keys.argsort(kind="stable")  # a merge, in linear time, if both are in order
+    from_b = order >= len(a.values)
+    # Which entries are b's half of a pair, with a's half just before it.
+    is_second = ~run_heads(keys[order]) & run_heads(from_b)
+    firsts = np.flatnonzero(~is_second)
+    shared = np.append(is_second, False)[firsts + 1]
+    values = np.concatenate((a.values, b.values, np.zeros(1, a.values.dtype)))
+    first, last = order[firsts], order[firsts + shared]
+    x = values[np.where(first < len(a.values), first, -1)]
+    y = values[np.where(last >= len(a.values), last, -1)]
+    return indices.take(first, 0), x, y, shared
 
 
 @plain_kernel("SparseAdd")
@@ -56,7 +59,8 @@ def sparse_add(*inputs: Array) -> Sparse:
     indices, x, y, shared = _union(a, b)
     total = Sparse(indices, x + y, a.dense_shape)
     # The threshold drops only sums, never an entry that one operand alone has.
-    return total.select(np.flatnonzero(~shared | (np.abs(total.values) >= threshold)))
+    kept = ~shared | (np.abs(total.values) >= threshold)
+    return total if kept.all() else total.select(np.flatnonzero(kept))
 
 
 @plain_kernel("SparseAddGrad")
