@@ -14,6 +14,7 @@ from tfir.dialects.proto.errors import (
     AbortedError,
     FailedPreconditionError,
     InvalidArgumentError,
+    OutOfRangeError,
     UnimplementedError,
 )
 from tfir.dialects.proto.tensors import Array, string_array
@@ -136,16 +137,18 @@ class FixedTable(Table):
         self.insert(keys, keys)
 
     def replace(self, keys: Array, values: Array) -> None:
+        require(keys.size, "a fixed table cannot be empty")
         with self._lock:
-            if not self.is_initialized:
-                super().insert(keys, values)
-            found = super().find(keys, zeros((), values.dtype))
-            differs = (found != values) & (values == values)  # NaN is equal to NaN here
-            if differs.any() or len(self) > keys.size:
-                if self.is_initialized:
+            if self.is_initialized:  # TensorFlow takes contents of the same size to be the same.
+                if len(self) != keys.size:
                     raise FailedPreconditionError("the table is already initialized, differently")
-                self._clear()
-                raise FailedPreconditionError(f"key {keys[differs].item(0)!r} has two values")
+                return
+            super().insert(keys, values)
+            if len(self) < keys.size:
+                differs = super().find(keys, values) != values
+                if differs.any():
+                    self._clear()
+                    raise FailedPreconditionError(f"key {keys[differs].item(0)!r} has two values")
             self.is_initialized = True
 
     def export(self) -> tuple[Array, Array]:
@@ -268,6 +271,8 @@ def initialize_from_text(
             return
         with sandbox.open_file(context, name) as file:
             text = file.read()
+        if not text:
+            raise OutOfRangeError(f"{os.fsdecode(name)} is empty")
         try:
             lines = _lines(text, vocab_size)
             keys = _column(lines, key_index, target.key_dtype, separator, offset)
@@ -280,11 +285,11 @@ def initialize_from_text(
 
 
 def _lines(text: bytes, count: int) -> list[bytes]:
-    """The first `count` lines, or all for -1. TensorFlow drops every carriage return."""
-    lines = text.replace(b"\r", b"").split(b"\n")
+    """The first `count` lines, or all for -1."""
+    lines = text.replace(b"\r\n", b"\n").removesuffix(b"\r").split(b"\n")
     if not lines[-1]:
         lines.pop()
-    require(len(lines) >= max(count, 1), f"expected {max(count, 1)} lines, got {len(lines)}")
+    require(len(lines) >= count, f"expected {count} lines, got {len(lines)}")
     lines = lines if count < 0 else lines[:count]
     if b"" in lines:
         raise InvalidArgumentError(f"line {lines.index(b'') + 1} is empty")

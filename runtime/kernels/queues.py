@@ -164,15 +164,17 @@ def queue(*, op: str, node_name: str, attrs: Mapping[str, Any], context: Context
     made = context.resource(
         resources.shared_key(Queue, attrs), lambda: kind(node_name, attrs, context)
     )
-    if type(made) is not kind or made.settings != _settings(attrs):
+    if type(made) is not kind or not _settings(attrs).items() <= made.settings.items():
         raise InvalidArgumentError(f"it shares a name with queue {made.name!r}, but is unlike it")
     handle = made.handle(not op.endswith("V2"))
     return lambda: handle
 
 
-def _settings(attrs: Mapping[str, Any]) -> list[Any]:
-    names = ("capacity", "component_types", "min_after_dequeue", "seed", "seed2", "shapes")
-    return [attrs.get(name) for name in names]
+def _settings(attrs: Mapping[str, Any]) -> dict[str, Any]:
+    """What nodes that share a queue must agree on. One with no seeds takes any."""
+    seeds = ("seed", "seed2") if attrs.get("seed") or attrs.get("seed2") else ()
+    names = ("capacity", "component_types", "min_after_dequeue", "shapes", *seeds)
+    return {name: attrs.get(name) for name in names}
 
 
 @kernel(*_versions("QueueEnqueue"))
