@@ -44,6 +44,21 @@ def as_splits(splits: Array, dtype: np.dtype[np.integer]) -> Array:
     return splits.astype(dtype, copy=False)
 
 
+def _progressions(starts: Array, deltas: Array, lengths: Array) -> Array:
+    values = deltas.repeat(lengths)
+    if starts.dtype.kind == "i":
+        return np.asarray(starts.repeat(lengths) + ranges(0, lengths) * values)
+    # TensorFlow adds the delta again and again, and its rounding errors build up. Rows of one
+    # length do the same together.
+    splits = splits_of(lengths)
+    for length in np.unique(lengths[lengths > 0]).tolist():
+        rows = np.flatnonzero(lengths == length)
+        cells = splits[rows, None] + np.arange(length)
+        values[cells[:, 0]] = starts[rows]
+        values[cells] = values[cells].cumsum(axis=1)
+    return values
+
+
 @kernel("RaggedRange")
 def ragged_range(*, Tsplits: DType) -> Kernel:
     def run(*bounds: Array) -> tuple[Array, Array]:
@@ -65,8 +80,8 @@ def ragged_range(*, Tsplits: DType) -> Kernel:
             f"the ranges have too many values for {Tsplits}",
         )
         lengths = lengths.astype(np.int64)
-        values = starts.repeat(lengths) + ranges(0, lengths) * deltas.repeat(lengths)
-        return splits_of(lengths).astype(Tsplits.numpy), values.astype(bounds[0].dtype)
+        values = _progressions(starts, deltas, lengths).astype(bounds[0].dtype)
+        return splits_of(lengths).astype(Tsplits.numpy), values
 
     return run
 

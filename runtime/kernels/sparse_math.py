@@ -31,7 +31,7 @@ def _require_shape(x: Sparse, shape: tuple[int, ...]) -> None:
         raise InvalidArgumentError(f"shapes {list(x.shape)} and {list(shape)} must be equal")
 
 
-def _union(a: Sparse, b: Sparse) -> tuple[Array, Array, Array, Array]:
+def union(a: Sparse, b: Sparse) -> tuple[Array, Array, Array, Array]:
     """The indices of both, the values there of each (0 if it has none), and where both have one."""
     _require_shape(a, b.shape)
     require_least_rank(a, 1)
@@ -56,7 +56,7 @@ def _union(a: Sparse, b: Sparse) -> tuple[Array, Array, Array, Array]:
 def sparse_add(*inputs: Array) -> Sparse:
     a, b, threshold = sparse_tensor(*inputs[:3]), sparse_tensor(*inputs[3:6]), inputs[6]
     require_rank(threshold, 0, "thresh")
-    indices, x, y, shared = _union(a, b)
+    indices, x, y, shared = union(a, b)
     total = Sparse(indices, x + y, a.dense_shape)
     # The threshold drops only sums, never an entry that one operand alone has.
     kept = ~shared | (np.abs(total.values) >= threshold)
@@ -82,7 +82,7 @@ def sparse_extremum(*, op: str) -> Kernel:
         a, b = sparse_tensor(*inputs[:3]), sparse_tensor(*inputs[3:])
         require_in_bounds(a)
         require_in_bounds(b)
-        indices, x, y, _ = _union(a, b)
+        indices, x, y, _ = union(a, b)
         return indices, choose(x, y)
 
     return run
@@ -129,6 +129,14 @@ def sparse_dense_cwise(*, op: str) -> Kernel:
     return run
 
 
+def coalesced(x: Sparse, combine: np.ufunc) -> Sparse:
+    """In row-major order, with the entries that share an index combined into one."""
+    x = x.ordered()
+    starts = np.flatnonzero(run_heads(row_keys(x.indices)))
+    totals = combine.reduceat(widen(x.values), starts).astype(x.values.dtype)
+    return Sparse(x.indices.take(starts, 0), totals, x.dense_shape)
+
+
 @kernel("SparseReduceSum", "SparseReduceMax", "SparseReduceSumSparse", "SparseReduceMaxSparse")
 def sparse_reduce(*, op: str, keep_dims: bool) -> Kernel:
     combine = np.add if "Sum" in op else np.maximum
@@ -143,15 +151,12 @@ def sparse_reduce(*, op: str, keep_dims: bool) -> Kernel:
             x = Sparse(indices * kept, values, np.where(kept, shape, 1))
         else:
             x = Sparse(indices[:, kept], values, shape[kept])
-        x = x.ordered()
-        starts = np.flatnonzero(run_heads(row_keys(x.indices)))
-        totals = combine.reduceat(widen(x.values), starts).astype(values.dtype)
-        reduced = Sparse(x.indices.take(starts, 0), totals, x.dense_shape)
+        reduced = coalesced(x, combine)
         if op.endswith("Sparse"):
             return reduced
         require_in_bounds(reduced, InternalError)
         result = np.zeros(x.shape, values.dtype)
-        result.reshape(-1)[flat_indices(reduced.indices, x.shape)] = totals
+        result.reshape(-1)[flat_indices(reduced.indices, x.shape)] = reduced.values
         return result
 
     return run
@@ -168,6 +173,19 @@ def sparse_softmax(*parts: Array) -> Array:
     return np.asarray(powers / np.add.reduceat(powers, starts)[rows], x.values.dtype)
 
 
+def sparse_product(rows: Array, columns: Array, values: Array, height: int, b: Array) -> Array:
+    """A sparse matrix, whose entries must be in bounds, times the dense matrix `b`."""
+    if len(values) * b.shape[1] >= _SCIPY_WORK:
+        from scipy.sparse import coo_array
+
+        result = coo_array((widen(values), (rows, columns)), (height, len(b))) @ widen(b)
+    else:
+        terms = widen(values)[:, None] * widen(b[columns])
+        result = np.zeros((height, b.shape[1]), terms.dtype)
+        combine_rows(result, rows, terms, "add")
+    return np.asarray(result, b.dtype).reshape(height, b.shape[1])
+
+
 @kernel("SparseTensorDenseMatMul")
 def sparse_tensor_dense_matmul(*, adjoint_a: bool, adjoint_b: bool) -> Kernel:
     def run(indices: Array, values: Array, shape: Array, b: Array) -> Array:
@@ -182,14 +200,6 @@ def sparse_tensor_dense_matmul(*, adjoint_a: bool, adjoint_b: bool) -> Kernel:
         if not (height and values.size and b.size):
             return np.zeros((height, b.shape[1]), b.dtype)
         require_in_bounds(a)
-        if len(values) * b.shape[1] >= _SCIPY_WORK:
-            from scipy.sparse import coo_array
-
-            result = coo_array((widen(values), (rows, columns)), (height, inner)) @ widen(b)
-        else:
-            terms = widen(values)[:, None] * widen(b[columns])
-            result = np.zeros((height, b.shape[1]), terms.dtype)
-            combine_rows(result, rows, terms, "add")
-        return np.asarray(result, b.dtype).reshape(height, b.shape[1])
+        return sparse_product(rows, columns, values, height, b)
 
     return run
