@@ -11,6 +11,7 @@ from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels import windows
 from tfir.runtime.kernels.arguments import require, require_rank, vector, widen
 from tfir.runtime.kernels.channels import ALL, from_channels_last, to_channels_last
+from tfir.runtime.kernels.numeric import finite_range, full_range
 from tfir.runtime.kernels.registry import Kernel, kernel
 from tfir.runtime.kernels.windows import Window
 
@@ -25,7 +26,7 @@ class Pooling:
     explicit: tuple[int, ...]
     data_format: str
     depth: int
-    """How many channels are pooled into one. Where this is not 1, nothing else is pooled."""
+    """How many channels MaxPool pools into one, if nothing else. MaxPoolWithArgmax ignores it."""
 
     @classmethod
     def of(cls, op: str, attributes: Mapping[str, Any], *given: Array) -> "Pooling":
@@ -44,7 +45,7 @@ class Pooling:
             raise UnimplementedError("pooling across the batch is not supported")
         size, depth = windows.spatial(ksize, data_format), windows.channel(ksize, data_format)
         if depth != 1 and (
-            op not in ("MaxPool", "MaxPoolV2")
+            op not in ("MaxPool", "MaxPoolV2", "MaxPoolWithArgmax")
             or max(size) != 1
             or windows.channel(strides, data_format) != depth
         ):
@@ -71,9 +72,9 @@ class Pooling:
         return found
 
 
-def lowest(dtype: np.dtype[Any]) -> Any:
-    """The finite value that TensorFlow starts a maximum from."""
-    return np.iinfo(dtype).min if dtype.kind in "iu" else np.finfo(dtype).min
+def start_of_maximum(dtype: np.dtype[Any], rank: int) -> Any:
+    """TensorFlow passes over NaN, and in two dimensions starts from the lowest finite value."""
+    return (finite_range if rank == 4 else full_range)(dtype)[0]
 
 
 def pool(function: np.ufunc, x: Array, window: Window, initial: Any) -> Array:
@@ -111,7 +112,8 @@ def _max_pool(pooling: Pooling, x: Array) -> Array:
     maps = pooling.arrange(x)
     if pooling.depth == 1:
         window = pooling.window(maps.shape[1:-1])
-        return pooling.restore(pool(np.maximum, maps, window, lowest(maps.dtype)), x)
+        start = start_of_maximum(x.dtype, x.ndim)
+        return pooling.restore(pool(np.fmax, maps, window, start), x)
     groups, rest = divmod(maps.shape[-1], pooling.depth)
     if rest:
         raise UnimplementedError("a window across channels must divide their number")
