@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 from google.protobuf.message import DecodeError
 from xdsl.dialects.builtin import ModuleOp
@@ -17,6 +17,8 @@ from tfir.dialects import locations, tfg
 from tfir.dialects.proto import messages
 from tfir.dialects.proto.errors import InvalidArgumentError
 
+Model: TypeAlias = Graph | Importer | ModuleOp
+
 WRITABLE = (Format.MLIR, Format.GRAPH_DEF, Format.GRAPH_DEF_TEXT, Format.BEF)
 _LARGE_FILE = 4 << 20
 """From this size on, a GraphDef's weights are read apart from the rest."""
@@ -27,11 +29,10 @@ def load(path: PathLike) -> Graph:
 
     It may be a GraphDef, a MetaGraph or a SavedModel (binary or text), MLIR text, or BEF.
     """
-    model = _read(path)
+    model = read(path)
     if isinstance(model, ModuleOp):
         verify(model)
-        lower(model)
-        model = _as_graph(model)
+        model = as_graph(model)
     elif isinstance(model, Importer):
         model = Graph(model.graph, model)
     if model.folder is None and path != STANDARD_STREAM and os.path.isfile(path):
@@ -41,20 +42,38 @@ def load(path: PathLike) -> Graph:
 
 def read_module(path: PathLike) -> ModuleOp:
     """A model of any format as IR. Text is not yet verified, and TFRT programs stay as they are."""
-    return as_module(_read(path), path)
+    return as_module(read(path), path)
 
 
-def as_module(model: Graph | Importer | ModuleOp, path: PathLike) -> ModuleOp:
+def as_module(model: Model, path: PathLike) -> ModuleOp:
     if isinstance(model, Importer):
         return model.module()
     if isinstance(model, ModuleOp):
         return model
     module = model.to_module()
     module.location = locations.in_file(files.display_name(path))
+    if model.signatures:
+        _interface_of(model).attach(module)
     return module
 
 
-def _read(path: PathLike) -> Graph | Importer | ModuleOp:
+def _interface_of(graph: Graph) -> tfg.Interface:
+    """The tensors of a model's signatures, and what starts a session on it."""
+    from tfir.compiler.transform import tensors_in
+
+    feeds, fetches = [], []
+    for key in sorted(graph.signatures):
+        signature = graph.signatures[key]
+        feeds += sorted(name for info in signature.inputs.values() for name in tensors_in(info))
+        fetches += sorted(name for info in signature.outputs.values() for name in tensors_in(info))
+    for target, given in graph.startup:
+        feeds += given
+        fetches.append(target)
+    return tfg.Interface([*dict.fromkeys(feeds)], [*dict.fromkeys(fetches)])
+
+
+def read(path: PathLike) -> Model:
+    """What a file or folder holds, in the form that is the least work to make."""
     if path != STANDARD_STREAM and os.path.isdir(path):
         from tfir.compiler import meta_graph
 
@@ -63,8 +82,7 @@ def _read(path: PathLike) -> Graph | Importer | ModuleOp:
         return read_stream(stream, path)
 
 
-def read_stream(stream: IO[bytes], path: PathLike) -> Graph | Importer | ModuleOp:
-    """What an open file holds, in the form that is the least work to make."""
+def read_stream(stream: IO[bytes], path: PathLike) -> Model:
     name = files.display_name(path)
     match found := detect(stream, name):
         case Format.GRAPH_DEF:
@@ -141,9 +159,11 @@ def _has_stock_functions(module: ModuleOp) -> bool:
     return any(op.name == "func.func" for op in module.ops)
 
 
-def _as_graph(module: ModuleOp) -> Graph:
+def as_graph(module: ModuleOp) -> Graph:
+    """A verified module, lowered in place, as a graph that can be run."""
     from tfir.dialects.tfg.names import node_names
 
+    lower(module)
     graph = tfg.find_graph(module)
     if graph is None:
         cause = "there is no tfg.graph to run"

@@ -12,6 +12,8 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 
 from tfir.compiler import diagnostics, files, formats, opt_arguments
 from tfir.compiler.detection import Format, detect
+from tfir.compiler.formats import Model
+from tfir.compiler.graph import Graph
 from tfir.compiler.pass_runner import PassRunner
 from tfir.dialects import collector, tfg, verifier
 from tfir.dialects.proto.errors import InvalidArgumentError, NotFoundError, OpError, suggestion
@@ -86,17 +88,15 @@ class TfirOptMain(xDSLOptMain):
         if has_failed:
             raise SystemExit(1)
 
-    def _sources(self) -> Iterator[_Chunk | ModuleOp]:
-        """The pieces of a text, or else the one module that the input holds."""
+    def _sources(self) -> Iterator[_Chunk | Model]:
+        """The pieces of a text, or else the one model that the input holds."""
         path = self.args.input_file
         if os.path.isdir(path):
-            yield formats.read_module(path)
+            yield formats.read(path)
             return
         with files.opened(path) as stream:
-            found = detect(stream, self._name)
-            if found is not Format.MLIR:
-                self._is_verified = found in (Format.GRAPH_DEF, Format.GRAPH_DEF_TEXT)
-                yield formats.as_module(formats.read_stream(stream, path), path)
+            if detect(stream, self._name) is not Format.MLIR:
+                yield formats.read_stream(stream, path)
                 return
             text = files.decode_text(stream.read(), path)
         first_line = 1
@@ -105,16 +105,15 @@ class TfirOptMain(xDSLOptMain):
             yield _Chunk(piece, first_line)
             first_line += piece.count("\n")
 
-    _is_verified = False
-    """Whether reading the input has checked all of it already."""
-
-    def _process(self, source: _Chunk | ModuleOp) -> tuple[bytes, list[OpError]]:
+    def _process(self, source: _Chunk | Model) -> tuple[bytes, list[OpError]]:
         try:
-            module = source if isinstance(source, ModuleOp) else self._parse(source)
-            if errors := self._verify(module):
+            model = self._parse(source) if isinstance(source, _Chunk) else source
+            # What was not read as IR has been checked by the importer.
+            if isinstance(model, ModuleOp) and (errors := self._verify(model)):
                 return b"", errors
+            module = formats.as_module(model, self.args.input_file)
             self._attach_interface(module)
-            self._runner.run(self.ctx, module)
+            self._runner.run(self.ctx, module, model if isinstance(model, Graph) else None)
             return formats.to_bytes(module, self._target, **self._print_options), []
         except OpError as error:
             return b"", [error]
@@ -124,7 +123,7 @@ class TfirOptMain(xDSLOptMain):
 
     def _verify(self, module: ModuleOp) -> list[OpError]:
         """The errors. In text that is only reprinted, what TensorFlow lets pass is a warning."""
-        if self._is_verified or (self.args.disable_verify and self._target is Format.MLIR):
+        if self.args.disable_verify and self._target is Format.MLIR:
             return []
         errors, warnings = [], []
         for error, is_tolerable in verifier.faults(module):

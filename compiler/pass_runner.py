@@ -4,7 +4,7 @@ import argparse
 import sys
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from xdsl.context import Context
@@ -13,6 +13,7 @@ from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import DiagnosticException
 
 from tfir.compiler import formats
+from tfir.compiler.graph import Graph
 from tfir.dialects import verifier
 from tfir.dialects.proto.errors import OpError
 from tfir.passes.region_to_functional import outline_regions
@@ -25,19 +26,22 @@ class PassRunner:
         args: argparse.Namespace,
         print_options: Mapping[str, Any],
     ) -> None:
-        self._passes = passes
+        is_watched = args.check or args.print_after_all or args.statistics or args.timing
+        self._passes = [*_members(passes)] if is_watched else passes
         self._args = args
         self._print_options = print_options
 
-    def run(self, ctx: Context, module: ModuleOp) -> None:
+    def run(self, ctx: Context, module: ModuleOp, source: Graph | None) -> None:
+        """`source` is the model that the module was made from, if it has state to restore."""
         args = self._args
         if self._passes:
             outline_regions(module)
         checker = None
         if args.check:
             from tfir.compiler.check import Checker
+            from tfir.compiler.feed_text import read_feeds
 
-            checker = Checker(module, args.input_file, args.input, args.seed, args.tolerance)
+            checker = Checker(module, source, read_feeds(args.input), args.seed, args.tolerance)
         seconds = []
         for each in self._passes:
             before = _count_ops(module) if args.statistics else Counter()
@@ -61,6 +65,13 @@ class PassRunner:
             _say("".join(f"{s:9.4f} s  {name}\n" for name, s in [*rows, ("total", sum(seconds))]))
         if checker is not None:
             _say(checker.summary())
+
+
+def _members(passes: Iterable[ModulePass]) -> Iterator[ModulePass]:
+    """A pass with a method `passes` is a pipeline, and stands for the passes that it gives."""
+    for each in passes:
+        listed = getattr(each, "passes", None)
+        yield from _members(listed()) if callable(listed) else [each]
 
 
 def _say(text: str) -> None:

@@ -22,8 +22,8 @@ def transform(graph: Graph, pipeline: str, feeds: Iterable[Any], fetches: Iterab
     if not fetched and (signatures or graph.startup):
         fetched = sorted(declared.fetched_nodes(graph.body))
     for each in signatures.values():
-        fed += (name for info in each.inputs.values() for name in _tensors_in(info))
-        fetched += (name for info in each.outputs.values() for name in _tensors_in(info))
+        fed += (name for info in each.inputs.values() for name in tensors_in(info))
+        fetched += (name for info in each.outputs.values() for name in tensors_in(info))
     # What starts a session must survive the passes, but is no part of the result's interface.
     starting_feeds = [name for _, given in graph.startup for name in given]
     targets = [target for target, _ in graph.startup]
@@ -45,10 +45,10 @@ def _names(graph: Graph, elements: Any) -> list[str]:
     return [each.node_name if isinstance(each, tfg.NodeOp) else tensor_name(each) for each in found]
 
 
-def _tensors_in(info: Message) -> Iterator[str]:
+def tensors_in(info: Message) -> Iterator[str]:
     """The names in a `TensorInfo`, be it dense, sparse or composite."""
     sparse = info.coo_sparse
     parts = sparse.indices_tensor_name, sparse.values_tensor_name, sparse.dense_shape_tensor_name
     yield from filter(None, (info.name, *parts))
     for component in info.composite_tensor.components:
-        yield from _tensors_in(component)
+        yield from tensors_in(component)

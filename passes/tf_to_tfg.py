@@ -5,18 +5,14 @@ result. Those forms drop the attributes that follow from types, and keep names o
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import (
     ArrayAttr,
-    DenseArrayBase,
     DictionaryAttr,
     IntegerAttr,
     ModuleOp,
     SymbolRefAttr,
-    TensorType,
-    UnrankedTensorType,
 )
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
@@ -24,17 +20,13 @@ from tfir.dialects import attr_value, locations, tf_executor, tf_type, tfg
 from tfir.dialects.proto.errors import InvalidArgumentError, OpError, UnimplementedError
 from tfir.dialects.proto.op_defs import GRAPH_DEF_VERSION
 from tfir.dialects.tf_executor import ImportedOp
-from tfir.dialects.tf_type import CONTROL, ShapeAttr, Version
+from tfir.dialects.tf_type import CONTROL, Version
 from tfir.dialects.tfg import ops, signature
-from tfir.dialects.tfg.derived import derived_attrs
 from tfir.dialects.tfg.names import NamePool
+from tfir.passes.tf_attributes import SEGMENT_SIZES, restored_attrs
 
 _VERSIONS, _ENTRY = "tf.versions", "tf.entry_function"
-_SEGMENTS = {"input_arg": "operandSegmentSizes", "output_arg": "resultSegmentSizes"}
-_NOT_ATTRS = (
-    *("device", "is_stateless", "shape_invariant", ops.DEBUG_INFO),
-    *(*_SEGMENTS.values(), "operand_segment_sizes", "result_segment_sizes"),
-)
+_NOT_ATTRS = ("device", "is_stateless", "shape_invariant", ops.DEBUG_INFO, *SEGMENT_SIZES)
 _CALLS = ("If", "While", "Case", "PartitionedCall", "StatefulPartitionedCall", "LegacyCall")
 _FORWARDERS = ("Switch", "Merge", "Enter", "Exit", "NextIteration", "Identity")
 
@@ -107,16 +99,16 @@ def _add_graph(module: ModuleOp, function: func.FuncOp, version: Version) -> Non
     body, source = _Body(graph.block, NamePool()), function.body.block
     feeds, fetches = [], []
     for name, argument in zip(listed("inputs", "arg", len(source.args)), source.args, strict=True):
-        node = body.add("Placeholder", [], [], [argument.type], {}, name, function)
+        node = body.add("Placeholder", [], [], [argument], {}, name, function)
         body.values[argument] = node.results[0]
         feeds.append(node.node_name)
     returned, effects = body.convert(source, [])
     for name, value in zip(listed("outputs", "result", len(returned)), returned, strict=True):
         node = tfg.producer(value)
         if node is None or node.node_name != name or node.results[0] is not value:
-            node = body.add("Identity", [value], effects, [value.type], {}, name, function)
+            node = body.add("Identity", [value], effects, [value], {}, name, function)
         elif waits := [token for token in effects if token is not node.control]:
-            node = body.add("Identity", [value], waits, [value.type], {}, name, function)
+            node = body.add("Identity", [value], waits, [value], {}, name, function)
         fetches.append(node.node_name)
     tfg.Interface(feeds, fetches).attach(module)
 
@@ -197,10 +189,9 @@ class _Body:
             raise UnimplementedError("the op cannot be read into tfg")
         op_type, attributes = _as_node(op)
         outputs = [r for r in op.results if r.type not in (tf_executor.CONTROL, tf_executor.TOKEN)]
-        types = [value.type for value in outputs]
-        if op_type in _FORWARDERS and any(map(_is_reference, types)):
+        if op_type in _FORWARDERS and any(map(_is_reference, outputs)):
             op_type = f"Ref{op_type}"
-        node = self.add(op_type, data, controls, types, attributes, _source_name(op), op)
+        node = self.add(op_type, data, controls, outputs, attributes, _source_name(op), op)
         self.values.update(dict.fromkeys(op.results, node.control))
         self.values.update(zip(outputs, node.outputs, strict=True))
         return [node.control]
@@ -227,20 +218,21 @@ class _Body:
         op_type: str,
         inputs: Sequence[SSAValue],
         controls: Iterable[SSAValue],
-        types: Sequence[Attribute],
+        outputs: Sequence[SSAValue],
         given: Mapping[str, Attribute],
         name: str,
         source: Operation,
     ) -> tfg.NodeOp:
+        """Append a node whose results have the types of `outputs`."""
         attributes = {key: value for key, value in given.items() if key not in _NOT_ATTRS}
         if declared := signature.find(op_type):
-            restored = _restored_attrs(declared, [v.type for v in inputs], types, given)
+            restored = restored_attrs(declared.op_def, inputs, outputs, given)
             attributes = {k: attr_value.from_python(v) for k, v in restored.items()} | attributes
         if attr_value.text(given.get("device")):
             attributes[ops.DEVICE] = given["device"]
         node = tfg.node_class(op_type).create(
             operands=[*inputs, *dict.fromkeys(controls)],
-            result_types=[*types, CONTROL],
+            result_types=[*(value.type for value in outputs), CONTROL],
             attributes=attributes,
             location=source.location,
         )
@@ -260,9 +252,9 @@ def _has_effect(op: Operation) -> bool:
     return declared.is_stateful or declared.takes_references
 
 
-def _is_reference(type: Attribute) -> bool:
-    dtype = tf_type.dtype_of(type)
-    return dtype is not None and tf_type.to_number(type) != dtype.value
+def _is_reference(value: SSAValue) -> bool:
+    dtype = tf_type.dtype_of(value.type)
+    return dtype is not None and tf_type.to_number(value.type) != dtype.value
 
 
 def _source_name(op: Operation) -> str:
@@ -295,56 +287,3 @@ def _as_attr_value(attribute: Attribute) -> Attribute:
     if isinstance(attribute, ArrayAttr):
         return ArrayAttr(map(_as_attr_value, attribute.data))
     return attribute
-
-
-def _restored_attrs(
-    declared: signature.Signature,
-    inputs: Sequence[Attribute],
-    outputs: Sequence[Attribute],
-    given: Mapping[str, Attribute],
-) -> dict[str, Any]:
-    """The attributes that the `tf` dialect leaves to the types."""
-    op_def = declared.op_def
-    restored: dict[str, Any] = {}
-    for side, types in (("input_arg", inputs), ("output_arg", outputs)):
-        args = getattr(op_def, side)
-        lengths = _list_lengths(args, given.get(_SEGMENTS[side]), given, restored)
-        restored = derived_attrs(args, types, lengths) | restored
-    held = next(filter(None, map(_held_type, (*outputs, *inputs))), None)
-    for attr in op_def.attr:
-        if attr.name in restored or attr.name in given:
-            continue
-        is_required = not attr.HasField("default_value")
-        shown = outputs[0] if outputs and (held is None or op_def.name == "Placeholder") else held
-        if attr.name in ("dtype", "element_dtype") and held and tf_type.dtype_of(held):
-            restored[attr.name] = tf_type.dtype_of(held)
-        elif attr.name == "shape" and attr.type == "shape" and shown is not None:
-            restored[attr.name] = ShapeAttr(tf_type.shape_of(shown))
-        elif attr.type == "list(shape)" and is_required:
-            restored[attr.name] = [ShapeAttr(tf_type.shape_of(type)) for type in outputs]
-    return restored
-
-
-def _list_lengths(
-    args: Sequence[Any],
-    segments: Attribute | None,
-    given: Mapping[str, Attribute],
-    restored: Mapping[str, Any],
-) -> dict[str, int]:
-    if isinstance(segments, DenseArrayBase):
-        sizes = segments.get_values()
-        return {arg.name: max(int(size), 0) for arg, size in zip(args, sizes, strict=False)}
-    lengths = {}
-    for arg in args:
-        key = arg.number_attr or arg.type_list_attr
-        value = attr_value.to_python(given[key]) if key in given else restored.get(key)
-        if isinstance(value, int | tuple | list):
-            lengths[arg.name] = value if isinstance(value, int) else len(value)
-    return lengths
-
-
-def _held_type(type: Attribute) -> Attribute | None:
-    """The type of the tensor in a resource or a list."""
-    element = type.element_type if isinstance(type, TensorType | UnrankedTensorType) else None
-    is_handle = isinstance(element, tf_type.ResourceType | tf_type.VariantType)
-    return next(iter(element.subtypes), None) if is_handle else None  # type: ignore[union-attr]
