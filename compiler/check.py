@@ -104,7 +104,7 @@ class Checker:
             return dict(zip(names, session.run(list(names), feeds), strict=True))
 
     def _trace(self, graph: Graph, fetch: str) -> tuple[str, str] | None:
-        """Follow a change upstream, through the tensors that both graphs have, to where it begins."""
+        """Follow a change upstream to where it begins, by the tensors that both graphs have."""
         fed = {_tensor(graph, name) for name in self._feeds if _has(graph, name)}
         start = _tensor(graph, fetch)
         used = [v for node in tfg.needed_nodes([node_of(start)], fed) for v in node.inputs]

@@ -58,7 +58,10 @@ def string(value: str | bytes) -> StringAttr | BytesAttr:
     """xDSL reads non-ASCII text back as bytes, so that is how it is always held."""
     if isinstance(value, str):
         if value.isascii():
-            return StringAttr(value)
+            # Every node has a name, and the constructor's checks take five times as long.
+            attribute = object.__new__(StringAttr)
+            object.__setattr__(attribute, "data", value)
+            return attribute
         return BytesAttr(value.encode("utf-8", "surrogateescape"))
     return StringAttr(value.decode()) if value.isascii() else BytesAttr(value)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, NamedTuple, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import (
@@ -98,6 +98,10 @@ _REFERENTS: dict[str, DType] = {
     f"tf_type.{_REFERENCE_NAMES.get(dtype, dtype.name.replace('_', ''))}ref": dtype
     for dtype in DType
 }
+_BY_NAME = {**_REFERENTS, ResourceType.name: DType.resource, VariantType.name: DType.variant}
+# Hashing an xDSL attribute is slow, and nearly every element type is one of ours.
+_INTERNED = {id(element): dtype for element, dtype in _DTYPES.items()}
+_TENSOR_TYPES = (TensorType, UnrankedTensorType)
 
 
 def element_type(dtype: DType) -> Attribute:
@@ -120,8 +124,7 @@ def from_number(number: int) -> Attribute:
 
 def to_number(type: Attribute) -> int | None:
     """The inverse of `from_number`; None for a type without a dtype."""
-    if isinstance(type, TensorType | UnrankedTensorType):
-        type = type.element_type
+    type = element_of(type)
     if (dtype := dtype_of(type)) is None:
         return 0 if type == _NO_DTYPE else None
     return dtype.value + REFERENCE_OFFSET * (type.name in _REFERENTS)
@@ -135,17 +138,15 @@ def tensor_type(dtype: DType | None, shape: Shape = None) -> Attribute:
 
 def dtype_of(type: Attribute) -> DType | None:
     """The dtype of an element type or a tensor type, references aside; None if it has none."""
-    if isinstance(type, TensorType | UnrankedTensorType):
-        type = type.element_type
-    if isinstance(type, ResourceType | VariantType):
-        return DType.resource if isinstance(type, ResourceType) else DType.variant
-    return _interned_dtypes().get(id(type)) or _DTYPES.get(type) or _REFERENTS.get(type.name)
+    element = element_of(type)
+    return _INTERNED.get(id(element)) or _BY_NAME.get(element.name) or _DTYPES.get(element)
 
 
-@cache
-def _interned_dtypes() -> dict[int, DType]:
-    """Hashing an xDSL attribute is slow, and nearly every element type is one of ours."""
-    return {id(element): dtype for element, dtype in _DTYPES.items()}
+def element_of(type: Any) -> Attribute:
+    """A tensor type's element type, and any other type itself."""
+    # `isinstance` is slow for xDSL's abstract classes, and this runs for every edge.
+    element: Attribute = type.element_type if type.__class__ in _TENSOR_TYPES else type
+    return element
 
 
 def tensor_of(element: Attribute, shape: Shape = None) -> Attribute:

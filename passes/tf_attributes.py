@@ -3,13 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, TensorType, UnrankedTensorType
+from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase
 from xdsl.ir import Attribute, SSAValue
 
 from tfir.dialects import attr_value
 from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.messages import Message
-from tfir.dialects.tf_type import ResourceType, ShapeAttr, VariantType, dtype_of, shape_of
+from tfir.dialects.tf_type import (
+    ResourceType,
+    ShapeAttr,
+    VariantType,
+    dtype_of,
+    element_of,
+    shape_of,
+)
 from tfir.dialects.tfg.edit import implied_attrs
 from tfir.dialects.tfg.signature import is_list
 
@@ -77,8 +84,7 @@ def _groups(
 
 def _held_type(value: SSAValue) -> Attribute | None:
     """The type of the tensor in a resource or a list."""
-    if isinstance(value.type, TensorType | UnrankedTensorType):
-        element = value.type.element_type
-        if isinstance(element, ResourceType | VariantType):
-            return next(iter(element.subtypes), None)
+    element = element_of(value.type)
+    if isinstance(element, ResourceType | VariantType):
+        return next(iter(element.subtypes), None)
     return None

@@ -17,6 +17,7 @@ from tfir.dialects.proto.errors import (
 from tfir.dialects.proto.messages import Message
 from tfir.dialects.tf_type import CONTROL, OPAQUE_TENSOR, ShapeAttr, TensorAttr, tensor_type
 from tfir.dialects.tfg import ops
+from tfir.dialects.tfg.edit import append_nodes
 from tfir.dialects.tfg.signature import MAX_PORTS, Signature
 from tfir.dialects.tfg.verify import verify_node
 
@@ -31,6 +32,7 @@ NODE_PARTS = frozenset(
 # Before this GraphDef version, a placeholder's `shape {}` meant an unknown shape, not a scalar.
 SCALAR_PLACEHOLDER_VERSION = 22
 _FEW_OUTPUTS = 64
+_NO_WEIGHTS: Mapping[str, Attribute] = {}
 
 Weights = Mapping[int, Mapping[str, TensorAttr]]
 """Attributes that were decoded apart from the message, by the index of their node."""
@@ -74,7 +76,7 @@ class GraphBody:
         with collector.paused():
             try:
                 for index, node_def in enumerate(self._node_defs):
-                    form, attributes = self._describe(node_def, weights.get(index))
+                    form, attributes = self._describe(node_def, weights.get(index, _NO_WEIGHTS))
                     operands = self._earlier_values(node_def.input[:])
                     node = self._create(node_def, form, attributes, operands or ())
                     if operands is None:
@@ -93,7 +95,7 @@ class GraphBody:
             self._append(tfg.needed_nodes(nodes) if unwired else [*nodes])
 
     def _append(self, nodes: list[tfg.NodeOp]) -> None:
-        self._block.add_ops(nodes)
+        append_nodes(self._block, nodes)
 
     def _verify(self, node: tfg.NodeOp) -> None:
         if any(value.type is CONTROL for value in node.inputs):
@@ -103,7 +105,7 @@ class GraphBody:
         verify_node(node)
 
     def _describe(
-        self, node_def: Message, weights: Mapping[str, Attribute] | None
+        self, node_def: Message, weights: Mapping[str, Attribute]
     ) -> tuple[_Form, dict[str, Attribute]]:
         """A node's form, and its attributes. Tensors stay out of forms: few are shared."""
         key: list[object] = [node_def.op]
@@ -112,7 +114,7 @@ class GraphBody:
         for name in attrs:
             value = attrs[name]
             if value.HasField("tensor"):
-                tensors[name] = tensor = (weights or {}).get(name) or attr_value.from_proto(value)
+                tensors[name] = tensor = weights.get(name) or self._tensor(value)
                 key += name, type(tensor)
             else:
                 key += name, value.SerializeToString()
@@ -142,6 +144,10 @@ class GraphBody:
         self._spend_ports(len(inputs))
         checked = None if declared.takes_references else inputs
         return _Form(node_class, attributes, checked, [*outputs, CONTROL])
+
+    def _tensor(self, value: Message) -> Attribute:
+        is_scalar = not value.tensor.tensor_shape.dim
+        return self._attribute(value) if is_scalar else attr_value.from_proto(value)
 
     def _attribute(self, value: Message) -> Attribute:
         key = value.SerializeToString()

@@ -14,6 +14,7 @@ from tfir.dialects.syntax import tfg_parser
 from tfir.dialects.syntax.context import RESERVED_NAMES
 from tfir.dialects.syntax.lexer import STRING, SUFFIX, unquote
 from tfir.dialects.tf_type import CONTROL
+from tfir.dialects.tfg.edit import append_nodes
 from tfir.dialects.tfg.ops import DEVICE, NAME, node_class
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ class NodeLines:
             attributes=attributes,
             location=parser.location_at(line.start()),
         )
-        block.add_op(node)
+        append_nodes(block, [node])
         results = tuple(node.results)
         parser.ssa_values[control] = results[-1:]
         if outputs:

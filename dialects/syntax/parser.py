@@ -35,10 +35,10 @@ def parse_module(
         return located.parser.parse_module()
 
 
-def parse_attribute(text: str) -> Attribute:
+def parse_attribute(text: str, ctx: context.Context | None = None) -> Attribute:
     """The attribute or type that a whole text spells."""
     with _Located("<text>", 1) as located:
-        located.parser = reader = Parser(Context(), text)
+        located.parser = reader = Parser(ctx or Context(), text)
         attribute = reader.parse_attribute()
         reader._parse_token(Kind.EOF, "expected the end of the attribute")
         return attribute

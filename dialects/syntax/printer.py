@@ -4,6 +4,7 @@ import io
 import math
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import IO, Any
 
 from xdsl import printer
@@ -37,6 +38,11 @@ def print_module(module: Operation, **options: Any) -> str:
         Printer(stream, **options).print_op(module)
     stream.write("\n")
     return stream.getvalue()
+
+
+@lru_cache(maxsize=1024)
+def _as_name(hint: str) -> str:
+    return _NOT_IN_A_NAME.sub("_", hint)
 
 
 class _Scope:
@@ -89,7 +95,7 @@ class Printer(printer.Printer):
         if not hint:
             return self._get_new_valid_name_id()
         scope = self._scopes[-1]
-        name = hint = _NOT_IN_A_NAME.sub("_", hint)
+        name = hint = _as_name(hint)
         while name in scope.taken or name + partner in scope.taken:
             name = f"{hint}_{scope.next_suffix}"
             scope.next_suffix += 1
@@ -108,6 +114,9 @@ class Printer(printer.Printer):
     # Attributes
 
     def text_of(self, attribute: Attribute) -> str:
+        # Attributes are shared and slow to hash, so they are told apart by identity.
+        if (known := self._texts.get(id(attribute))) is not None:
+            return known[0]
         if isinstance(attribute, StringAttr | BytesAttr):
             return quote(attribute.data)
         if isinstance(attribute, TensorAttr):
@@ -115,10 +124,9 @@ class Printer(printer.Printer):
             if tensor.size > self._elide_above and not tensor.is_splat:
                 return f"{tensors.ELIDED} : {tensors.type_text(tensor.dtype, tensor.shape)}"
             return tensors.tensor_text(attribute)
-        # Attributes are shared and slow to hash, so they are told apart by identity.
-        if id(attribute) not in self._texts:
-            self._texts[id(attribute)] = self._render(attribute), attribute
-        return self._texts[id(attribute)][0]
+        text = self._render(attribute)
+        self._texts[id(attribute)] = text, attribute
+        return text
 
     def _render(self, attribute: Attribute) -> str:
         if isinstance(attribute, ArrayAttr):

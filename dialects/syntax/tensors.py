@@ -7,7 +7,7 @@ xDSL's own `dense<...>` does not: it reads a float's hexadecimal bits as an inte
 import math
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from xdsl.ir import Attribute
@@ -87,18 +87,25 @@ def _element_texts(dtype: DType, values: Array) -> list[str]:
         return [f"({real},{imag})" for real, imag in zip(parts[::2], parts[1::2], strict=True)]
     if not dtype.is_floating:
         return [str(int(value)) for value in values]
-    bits = values.view(f"u{values.itemsize}").tolist()
-    return [_float_text(value, pattern) for value, pattern in zip(values, bits, strict=True)]
+    return _float_texts(values)
 
 
-def _float_text(value: np.generic, bits: int) -> str:
-    number = float(value)  # type: ignore[arg-type]
-    if not math.isfinite(number):
-        return f"0x{bits:0{2 * value.itemsize}X}"
-    with np.errstate(over="ignore"):
-        if type(value)(float(short := f"{number:.6e}")) == value:
-            return short
-    digits = 17 if value.itemsize == 8 else 9
+def _float_texts(values: Array) -> list[str]:
+    """Seven digits where they give the value back, else all that it needs, or else its bits."""
+    with np.errstate(all="ignore"):
+        numbers = values.astype(np.float64).tolist()
+        texts = [f"{number:.6e}" for number in numbers]
+        is_exact = np.array([*map(float, texts)]).astype(values.dtype) == values
+    width = values.itemsize
+    for index, (number, fits) in enumerate(zip(numbers, is_exact.tolist(), strict=True)):
+        if not math.isfinite(number):
+            texts[index] = f"0x{int(values.view(f'u{width}')[index]):0{2 * width}X}"
+        elif not fits:
+            texts[index] = _long_float_text(number, 17 if width == 8 else 9)
+    return texts
+
+
+def _long_float_text(number: float, digits: int) -> str:
     # MLIR takes a literal without a point for an integer.
     return text if "." in (text := f"{number:.{digits}g}") else f"{number:.{digits - 1}e}"
 
@@ -136,6 +143,7 @@ def read_hex(literal: str) -> bytes:
     raise InvalidArgumentError('expected pairs of hexadecimal digits, as in "0x01FF"')
 
 
+@cache
 def _bit_width(dtype: DType) -> int:
     digits = re.search("[0-9]+", dtype.name)
     return int(digits[0]) if digits else 1
@@ -162,7 +170,8 @@ def _listed_elements(items: list[str], dtype: DType) -> bytes:
     with np.errstate(over="ignore"):
         numbers = [0.0 if item.startswith("0x") else _float(item) for item in items]
         values = np.array(numbers, np.float64).astype(dtype.numpy)
-    values.view(unsigned)[list(patterns)] = np.array(list(patterns.values()), unsigned)
+    for index, pattern in patterns.items():
+        values.view(unsigned)[index] = pattern
     return values.tobytes()
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.builtin import ArrayAttr, FunctionType
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from tfir.dialects import attr_value
 from tfir.dialects.proto import tensors
@@ -11,7 +12,7 @@ from tfir.dialects.proto.errors import InvalidArgumentError, NotFoundError
 from tfir.dialects.proto.messages import Message
 from tfir.dialects.tf_type import CONTROL, dtype_of, tensor_type
 from tfir.dialects.tfg import signature
-from tfir.dialects.tfg.ops import NAME, NodeOp, node_class
+from tfir.dialects.tfg.ops import ARG_NAME, NAME, FuncOp, NodeOp, ReturnOp, node_class
 
 
 def create_node(
@@ -95,8 +96,53 @@ def set_operands(node: NodeOp, operands: Iterable[SSAValue]) -> None:
     node.operands = [*data, *controls]
 
 
+def set_type(value: SSAValue, new: Attribute) -> None:
+    """Retype a value in place. xDSL's own way makes a new value, and rewires each use apart."""
+    value._type = new
+
+
+def set_control_results(function: FuncOp, controls: Mapping[str, SSAValue]) -> None:
+    """Say which nodes a function must run though no result needs them."""
+    old = function.terminator
+    new = ReturnOp(old.inputs, controls)
+    new.location = old.location
+    function.block.add_op(new)
+    erase_nodes([old])
+
+
+def control_results(function: FuncOp) -> dict[str, SSAValue]:
+    returned = function.terminator
+    listed = returned.attributes.get("control_ret_attrs")
+    entries = listed.data if isinstance(listed, ArrayAttr) else ()
+    names = [attr_value.text(entry.data.get(ARG_NAME)) for entry in entries]
+    names += [""] * (len(returned.control_inputs) - len(names))
+    pairs = zip(names, returned.control_inputs, strict=False)
+    return {name or f"control_{index}": value for index, (name, value) in enumerate(pairs)}
+
+
+def refresh_function_type(function: FuncOp) -> None:
+    """Make a function's signature show the types of its arguments and of what it returns."""
+    results = [value.type for value in function.terminator.inputs]
+    function.attributes["function_type"] = FunctionType.from_lists(
+        function.block.arg_types, results
+    )
+
+
 def is_control(value: SSAValue) -> bool:
     return type(value.type) is type(CONTROL)
+
+
+def append_nodes(block: Block, nodes: Iterable[NodeOp]) -> None:
+    """`block.add_ops` for new nodes, without its search of each one's ancestors."""
+    last = block._last_op
+    for node in nodes:
+        node.parent, node._prev_op = block, last
+        if last is None:
+            block._first_op = node
+        else:
+            last._next_op = node
+        last = node
+    block._last_op = last
 
 
 def replace_values(replacements: Mapping[SSAValue, SSAValue]) -> None:
