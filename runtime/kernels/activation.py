@@ -127,7 +127,7 @@ GRADIENTS: dict[str, Callable[[Array, Array], Array]] = {
     "ReluGrad": lambda g, x: g * (x > 0),
     "Relu6Grad": lambda g, x: g * ((x > 0) & (x < 6)),
     "EluGrad": lambda g, y: np.where(y < 0, (y + 1) * g, g),
-    "SeluGrad": lambda g, y: np.where(y < 0, (y + SELU_SCALE_ALPHA) * g, g * SELU_SCALE),
+    "SeluGrad": lambda g, y: np.where(y >= 0, g * SELU_SCALE, (y + SELU_SCALE_ALPHA) * g),
     "SoftplusGrad": lambda g, x: g / (np.exp(-x) + 1),
     "SoftsignGrad": lambda g, x: g / np.square(np.abs(x) + 1),
 }

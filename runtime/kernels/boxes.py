@@ -193,7 +193,9 @@ def draw_bounding_boxes(images: Array, boxes: Array, colors: Array | None = None
     require(depth in (1, 3, 4), f"images must have 1, 3 or 4 channels, got {depth}")
     if colors is not None:
         require(colors.ndim == 2 and colors.shape[1] >= depth, f"colors need {depth} channels")
-    palette = (np.array(_PALETTE) if colors is None or not colors.size else colors)[:, :depth]
+    if colors is None or not colors.size:
+        colors = np.ones((1, 1)) if depth == 1 else np.array(_PALETTE)
+    palette = colors[:, :depth]
     out = images.copy()
     corners = (boxes * np.array([height - 1, width - 1] * 2, np.float32)).astype(np.int64)
     for image, its_corners in zip(out, corners.tolist(), strict=True):

@@ -1,13 +1,19 @@
-"""Colour spaces and colour adjustments."""
+"""Colour spaces and colour adjustments.
+
+The arithmetic keeps TensorFlow's order, since images are often truncated to integers afterwards.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.proto.errors import FailedPreconditionError, InvalidArgumentError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require, scalar, widen
 from tfir.runtime.kernels.registry import plain_kernel
+
+_RANKS = np.array([(0, 1, 2), (1, 0, 2), (2, 0, 1), (2, 1, 0), (1, 2, 0), (0, 2, 1)])
+"""In each sixth of the colour wheel, how red, green and blue rank from the largest."""
 
 
 def _planes(images: Array, rank: int = 1) -> Array:
@@ -23,63 +29,93 @@ def _interleave(planes: Sequence[Array], like: Array) -> Array:
     return np.stack(planes, -1).reshape(like.shape).astype(like.dtype, copy=False)
 
 
-def _hue_and_range(planes: Array) -> tuple[Array, Array, Array]:
-    """The hue in sixths of a turn, the largest channel, and how far below it the smallest is."""
+def _hsv(planes: Array) -> tuple[Array, Array, Array]:
     red, green, blue = planes
     value = planes.max(0)
     chroma = value - planes.min(0)
-    others = np.where(green == value, (blue - red) / chroma + 2, (red - green) / chroma + 4)
-    hue = np.where(chroma > 0, np.where(red == value, (green - blue) / chroma, others), 0)
-    return np.where(hue < 0, hue + 6, hue), value, chroma
+    rise = np.where(red == value, green - blue, np.where(green == value, blue - red, red - green))
+    start = np.where(red == value, 0, np.where(green == value, 2 / 6, 4 / 6))
+    hue = np.where(chroma > 0, 1 / (6 * chroma) * rise + start, 0).astype(planes.dtype)
+    return hue + (hue < 0), np.where(value > 0, chroma / value, 0), value
 
 
-def _saturation(value: Array, chroma: Array) -> Array:
-    return np.where(value > 0, chroma / value, 0)
+def _arrange(sector: Array, high: Array, middle: Array, low: Array, like: Array) -> Array:
+    """Pixels from their sorted channels and the sixth of the colour wheel that they are in."""
+    ranked = np.stack([high, middle, low], -1)
+    places = _RANKS.take(sector.astype(np.intp), 0, mode="clip")
+    places += np.arange(0, ranked.size, 3)[:, None]
+    return ranked.take(places).reshape(like.shape).astype(like.dtype, copy=False)
 
 
-def _rgb(hue: Array, value: Array, chroma: Array) -> list[Array]:
-    shortfalls = 2 - abs(hue - 3), abs(hue - 2) - 1, abs(hue - 4) - 1
-    return [value - chroma * shortfall.clip(0, 1) for shortfall in shortfalls]
+def _require_colors(images: Array) -> None:
+    if images.ndim and images.shape[-1] != 3:
+        raise FailedPreconditionError(f"images must have 3 channels, got {images.shape[-1]}")
 
 
 @plain_kernel("RGBToHSV")
 def rgb_to_hsv(images: Array) -> Array:
-    hue, value, chroma = _hue_and_range(_planes(images))
-    return _interleave([hue / 6, _saturation(value, chroma), value], images)
+    _require_colors(images)
+    return _interleave(_hsv(_planes(images)), images)
 
 
 @plain_kernel("HSVToRGB")
 def hsv_to_rgb(images: Array) -> Array:
+    _require_colors(images)
     hue, saturation, value = _planes(images)
-    return _interleave(_rgb(hue * 6, value, saturation * value), images)
+    ramps = abs(hue * 6 - 3) - 1, 2 - abs(hue * 6 - 2), 2 - abs(hue * 6 - 4)
+    planes = [(1 - saturation + saturation * ramp.clip(0, 1)) * value for ramp in ramps]
+    return _interleave(planes, images)
+
+
+def _zigzag(sector: Array, fraction: Array) -> Array:
+    """The middle channel rises through even sectors, and falls through odd ones."""
+    return np.where(sector.astype(np.int8) & 1, 1 - fraction, fraction)
 
 
 @plain_kernel("AdjustHue")
 def adjust_hue(images: Array, delta: Array) -> Array:
-    hue, value, chroma = _hue_and_range(_planes(images, 3))
-    hue += 6 * scalar(delta, "delta")
-    return _interleave(_rgb(hue - 6 * np.floor(hue / 6), value, chroma), images)
+    red, green, blue = planes = _planes(images, 3)
+    high, low = planes.max(0), planes.min(0)
+    middle = blue.clip(np.minimum(red, green), np.maximum(red, green))
+    greener = np.where(blue < red, 1, 2 + (blue > green))
+    redder = np.where(blue < green, 0, 5 - (blue > red))
+    sector = np.where(red < green, greener, redder).astype(planes.dtype)
+    hue = sector + _zigzag(sector, np.where(high > low, (middle - low) / (high - low), 0))
+    hue += 6 * np.float32(scalar(delta, "delta"))
+    hue -= 6 * np.floor(hue / 6)
+    sector = np.floor(hue).clip(0, 5)
+    return _arrange(sector, high, low + _zigzag(sector, hue - sector) * (high - low), low, images)
 
 
 @plain_kernel("AdjustSaturation")
 def adjust_saturation(images: Array, scale: Array) -> Array:
-    hue, value, chroma = _hue_and_range(_planes(images, 3))
-    saturation = (_saturation(value, chroma) * scalar(scale, "scale")).clip(0, 1)
-    return _interleave(_rgb(hue, value, saturation * value), images)
+    hue, saturation, value = _hsv(_planes(images, 3))
+    chroma = (saturation * scalar(scale, "scale")).clip(0, 1) * value
+    low, phase = value - chroma, hue * 6 - 2 * np.floor(hue * 3)
+    return _arrange(hue * 6, chroma + low, chroma * (1 - abs(phase - 1)) + low, low, images)
+
+
+def _pixel_sums(pixels: Array) -> Array:
+    """Sum axis 1 by folding it in half, which is accurate, quick, and TensorFlow's order."""
+    while (count := pixels.shape[1]) > 1:
+        folded = pixels[:, : count - count // 2].copy()
+        folded[:, : count // 2] += pixels[:, count - count // 2 :]
+        pixels = folded
+    return pixels
 
 
 @plain_kernel("AdjustContrastv2")
 def adjust_contrast(images: Array, contrast_factor: Array) -> Array:
     require(images.ndim >= 3, f"images must have rank 3 or more, got shape {list(images.shape)}")
-    factor, wide = scalar(contrast_factor, "contrast_factor"), widen(images)
+    factor, (height, width, channels) = scalar(contrast_factor, "the factor"), images.shape[-3:]
     if not images.size:
         return images
-    sums = wide.sum(-3, np.float64, keepdims=True).sum(-2, keepdims=True)
+    batch = widen(images).reshape(-1, height, width, channels)
+    means = _pixel_sums(batch.reshape(len(batch), -1, channels)) * (1 / (height * width))
     # A whole row of means keeps NumPy's inner loop long.
-    means = (sums / (images.shape[-3] * images.shape[-2])).astype(np.float32)
-    means = means.repeat(images.shape[-2], -2)
-    out: Array = (wide - means) * factor + means
-    return out.astype(images.dtype, copy=False)
+    means = means[:, None].repeat(width, 2)
+    out: Array = (batch - means) * factor + means
+    return out.reshape(images.shape).astype(images.dtype, copy=False)
 
 
 @plain_kernel("AdjustContrast")

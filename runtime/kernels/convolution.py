@@ -1,6 +1,7 @@
 """Convolutions: dense, grouped and depthwise, in one to three dimensions, and their gradients."""
 
 import math
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -73,7 +74,8 @@ class Convolution:
         if self.depthwise:
             fits = channels == depth
         else:
-            fits = 0 < depth <= channels and not channels % depth + outputs % (channels // depth)
+            groups, rest = divmod(channels, max(depth, 1))
+            fits = depth > 0 and rest == 0 and outputs % max(groups, 1) == 0
         if not fits:
             raise InvalidArgumentError(
                 f"a filter of shape {list(filter_shape)} does not fit {channels} input channels"
@@ -84,7 +86,7 @@ class Convolution:
 
     def __call__(self, x: Array, filters: Array) -> Array:
         maps, shape = self.arrange(x, "the input"), self.grouped(filters.shape)
-        require(filters.size or self.depthwise, "the filter must not be empty")
+        require(self.depthwise or 0 not in shape[:-1], "the filter must not be empty")
         window = self.window(maps.shape, filters.shape)
         out = convolve(maps, widen(filters).reshape(shape), window)
         return from_channels_last(out, self.data_format).astype(x.dtype, copy=False)
@@ -97,6 +99,8 @@ def convolve(x: Array, filters: Array, window: Window) -> Array:
     if not (out.size and x.size and filters.size):
         out.fill(0)
         return out
+    if any(map(operator.gt, window.after, x.shape[1:-1])) and max(window.dilations) > 1:
+        return _convolve_by_taps(x, filters, window, out)
     view, groups = patches(x, window), x.shape[-1] // depth
     if groups == 1:
         _multiply_patches(view, filters, out)
@@ -108,6 +112,18 @@ def convolve(x: Array, filters: Array, window: Window) -> Array:
             mine = slice(group * width, (group + 1) * width)
             channels = view[..., group * depth : (group + 1) * depth]
             _multiply_patches(channels, filters[..., mine], out[..., mine])
+    return out
+
+
+def _convolve_by_taps(x: Array, filters: Array, window: Window, out: Array) -> Array:
+    """For a filter so dilated that the padding would dwarf the input."""
+    out.fill(0)
+    ones = (1,) * len(window.kernel)
+    for tap in windows.taps(window, x.shape[1:-1]):
+        part, weights = x[ALL, *tap.inputs], filters[tap.offset].reshape(ones + filters.shape[-2:])
+        out[ALL, *tap.outputs] += convolve(
+            part, weights, windows.window(part.shape[1:-1], ones, ones)
+        )
     return out
 
 

@@ -19,7 +19,7 @@ from tfir.runtime.kernels.arguments import (
     vector,
 )
 from tfir.runtime.kernels.registry import Kernel, kernel
-from tfir.runtime.kernels.strings import sparse_rows
+from tfir.runtime.kernels.strings import lengths_of, sparse_rows
 
 
 def _sequences(inputs: Array, sequence_length: Array) -> list[Array]:
@@ -40,7 +40,7 @@ def _without_repeats(labels: Array) -> Array:
 
 
 def _sparse_labels(rows: Sequence[Array]) -> tuple[Array, Array, Array]:
-    indices, shape = sparse_rows(list(map(len, rows)))
+    indices, shape = sparse_rows(lengths_of(rows))
     return indices, np.concatenate(rows).astype(np.int64), shape
 
 
@@ -95,8 +95,7 @@ def ctc_loss(
         rows = np.split(values, indices[:, 0].searchsorted(np.arange(1, len(lengths))))
         loss, gradient = np.zeros(len(lengths), inputs.dtype), np.zeros_like(inputs)
         for index, (logits, row) in enumerate(zip(sequences, rows, strict=True)):
-            if not len(logits):
-                continue
+            require(len(row), f"sequence {index} has no labels")
             labels = _without_repeats(row) if preprocess_collapse_repeated else row
             if blank:
                 # Labels from the blank upward end the sequence.
@@ -104,8 +103,10 @@ def ctc_loss(
                 require((ends[1:] >= ends[:-1]).all(), f"labels must be less than {blank}")
                 labels = labels[~ends]
             require_indices(labels, classes, "labels")
-            if len(labels) > len(logits):
-                require(ignore_longer_outputs_than_inputs, f"sequence {index} has too many labels")
+            if ignore_longer_outputs_than_inputs and len(row) > len(logits):
+                continue
+            require(len(labels) <= len(logits), f"sequence {index} has more labels than steps")
+            if not len(logits):
                 continue
             loss[index], gradient[: len(logits), index] = _loss(
                 logits, labels, blank, ctc_merge_repeated

@@ -14,8 +14,9 @@ from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.messages import Message
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require, require_rank, scalar, vector, zeros
+from tfir.runtime.kernels.grouping import splits_of
 from tfir.runtime.kernels.registry import Kernel, as_bytes, kernel
-from tfir.runtime.kernels.strings import row_splits, sparse_rows
+from tfir.runtime.kernels.strings import lengths_of, sparse_rows
 
 _KINDS = {DType.float32: "float_list", DType.int64: "int64_list", DType.string: "bytes_list"}
 _MISSING = -1
@@ -204,14 +205,14 @@ class Schema:
 
 
 def _splits(lengths: Array, dtype: DType) -> Array:
-    return row_splits(lengths, dtype.numpy)
+    return splits_of(lengths).astype(dtype.numpy)
 
 
 def _steps(maps: Sequence[Message], key: bytes, dtype: DType) -> tuple[Column, Array]:
     """A feature list's steps over all the examples, and how many of them each example has."""
     lists = [[] if found is None else found.feature[:] for found in _look_up(maps, key)]
     column = _column([feature for steps in lists for feature in steps], key, dtype)
-    return column, np.array(list(map(len, lists)), np.int64)
+    return column, lengths_of(lists)
 
 
 def _sparse_steps(lengths: Array, steps: Array) -> tuple[Array, Array]:
@@ -246,7 +247,11 @@ def _fed_keys(inputs: Sequence[Array]) -> Keys:
 
 def _examples(schema: Schema, serialized: Array, keys: Keys, defaults: Sequence[Array]) -> Any:
     maps = [example.features.feature for example in _parse(messages.Example, serialized)]
-    return schema.features(maps, keys, defaults, batched=serialized.ndim == 1)
+    outputs = schema.features(maps, keys, defaults, batched=serialized.ndim == 1)
+    if not serialized.ndim and keys.ragged:
+        # A lone example's values are no ragged tensor, so they get no splits.
+        outputs[-len(keys.ragged) :] = [splits[:0] for splits in outputs[-len(keys.ragged) :]]
+    return outputs
 
 
 @kernel("ParseExample")

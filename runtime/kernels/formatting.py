@@ -38,23 +38,24 @@ def _float_printer(flag: str, width: str, conversion: str) -> Callable[[float], 
 def as_string(
     *, T: DType, precision: int, scientific: bool, shortest: bool, width: int, fill: str
 ) -> Kernel:
-    inexact = T.is_floating or T.is_complex
+    if max(width, precision) > MAX_FIELD_WIDTH:
+        raise ResourceExhaustedError(f"width and precision are limited to {MAX_FIELD_WIDTH}")
+    field, digits = str(width) if width > 0 else "", f".{precision}" if precision >= 0 else ""
+    inexact = T.is_floating or T.is_complex or T is DType.string
     require(inexact or not (scientific or shortest), f"{T} has no scientific or shortest form")
     require(inexact or precision < 0, f"{T} has no precision")
     require(not (scientific and shortest), "scientific and shortest exclude each other")
     require(fill in ("", " ", "+", "-", "0", "#"), f"{fill!r} is not a fill character")
-    if max(width, precision) > MAX_FIELD_WIDTH:
-        raise ResourceExhaustedError(f"width and precision are limited to {MAX_FIELD_WIDTH}")
+    if T is DType.string and not field:
+        return lambda x: x
     if T is DType.variant:
         raise UnimplementedError("a variant cannot be written as a string")
-    field = str(width) if width >= 0 else ""
     write: Callable[[Any], bytes]
     if T is DType.bool:
         write = (b"false", b"true").__getitem__
     elif T is DType.string:
-        write = f"%{fill}{field}s".encode().__mod__
+        write = f"%{fill}{field}{digits}s".encode().__mod__
     elif inexact:
-        digits = f".{precision}" if precision >= 0 else ""
         real = _float_printer(
             fill, field, digits + ("g" if shortest else "e" if scientific else "f")
         )
@@ -65,23 +66,24 @@ def as_string(
     return lambda x: map_strings(write, widen(x))
 
 
-def _element(value: Any) -> bytes:
+def _element(x: Array) -> bytes:
+    value = x.item()
     if isinstance(value, bytes):
         special = rb"[\x00-\x1f\x7f\"'\\]"
         return b'"%b"' % re.sub(special, lambda m: _ESCAPES.get(m[0], b"\\%03o" % ord(m[0])), value)
-    if isinstance(value, complex):
-        return b"%g%+gj" % (value.real, value.imag)
-    if isinstance(value, float):
-        return b"%g" % value
+    if x.dtype.kind == "f":
+        # The digits that the type always keeps, or else enough to read the same value back.
+        short, long = (".6g", ".9g") if x.itemsize == 4 else (".15g", ".17g")
+        exact = x.dtype.type(format(value, short)) == x
+        return _float_printer("", "", short if exact else long)(value)
     return b"%d" % value if isinstance(value, int) else b"?"
 
 
 def summarize_tensor(x: Array, edge: int, depth: int = 0) -> bytes:
     """`x` in nested brackets, with `edge` elements at each end of a dimension; all if negative."""
     if not x.ndim:
-        return _element(widen(x).item())
-    if not depth and not x.size:
-        return b"[]"
+        return _element(widen(x))
+    edge = edge if x.size else 0
     cut = 0 <= 2 * edge < len(x)
     shown = [*range(edge), None, *range(len(x) - edge, len(x))] if cut else range(len(x))
     parts = [b"..." if i is None else summarize_tensor(x[i, ...], edge, depth + 1) for i in shown]

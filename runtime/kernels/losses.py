@@ -49,12 +49,15 @@ def isotonic_regression(*, output_dtype: DType) -> Kernel:
     from scipy import optimize
 
     def run(x: Array) -> Sequence[Array]:
-        require_rank(x, 2, "the input")
-        out, segments = np.empty(x.shape, output_dtype.numpy), np.empty(x.shape, np.int32)
-        for index, row in enumerate(x.astype(np.float64) if x.size else ()):
-            fit = optimize.isotonic_regression(row, increasing=False)
-            out[index] = fit.x
-            segments[index] = np.arange(len(fit.blocks) - 1).repeat(np.diff(fit.blocks))
+        require(x.ndim, "the input must have at least one dimension")
+        out, segments = np.empty(x.shape, output_dtype.numpy), np.zeros(x.shape, np.int32)
+        for index in np.ndindex(x.shape[:-1]) if x.size else ():
+            row = x[index].astype(np.float64)
+            out[index] = fit = optimize.isotonic_regression(row, increasing=False).x
+            # TensorFlow does not pool equal neighbours: a segment ends wherever its errors cancel.
+            slack = 4 * np.finfo(np.float64).eps * abs(row).cumsum()
+            ends = (abs((row - fit).cumsum()) <= slack)[:-1] | (fit[1:] != fit[:-1])
+            segments[index][1:] = ends.cumsum()
         return out, segments
 
     return run

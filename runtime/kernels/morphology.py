@@ -52,9 +52,15 @@ def _dilate(x: Array, filters: Array, window: Window) -> Array:
 def _winners(x: Array, filters: Array, window: Window) -> tuple[Array, Array]:
     """The flat positions, in the input and in the filter, of the first best sum of each window."""
     best = np.full((len(x), *window.output, x.shape[-1]), finite_range(x.dtype)[0], x.dtype)
-    inputs, weights = np.zeros(best.shape, np.intp), np.zeros(best.shape, np.intp)
     input_places = np.arange(x.size).reshape(x.shape)
     weight_places = np.arange(filters.size).reshape(filters.shape)
+    # A window in which nothing wins counts as won by its first corner.
+    rows, columns = (
+        (np.arange(count) * stride - before).clip(0)
+        for count, stride, before in zip(window.output, window.strides, window.before, strict=True)
+    )
+    inputs = input_places[:, rows[:, None], columns]
+    weights = np.broadcast_to(np.arange(x.shape[-1]), best.shape).copy()
     for tap in windows.taps(window, x.shape[1:-1]) if x.size else ():
         target, sums = (ALL, *tap.outputs), x[ALL, *tap.inputs] + filters[tap.offset]
         better = sums > best[target]

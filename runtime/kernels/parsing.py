@@ -26,6 +26,8 @@ def _read_float(text: bytes) -> float:
     try:
         return float(text)
     except ValueError:
+        if re.fullmatch(rb"(?i)\s*[+-]?nan\(\w*\)\s*", text):
+            return np.nan
         if not re.fullmatch(rb"\s*[+-]?0[xX]\S+\s*", text):
             raise
         return float.fromhex(text.decode())
@@ -105,6 +107,8 @@ def decode_compressed(*, compression_type: str) -> Kernel:
             except zlib.error as error:
                 raise DataLossError(f"the {compression_type} data is corrupt: {error}") from None
             data, room = stream.unused_data, room - len(pieces[-1])
+            if compression_type == "ZLIB":
+                data = b""  # Only gzip streams may follow one another.
             if not room:
                 raise ResourceExhaustedError(
                     f"the data expands past the limit of {MAX_EXPANDED_BYTES >> 30} GiB"

@@ -63,6 +63,7 @@ def max_pool_with_argmax(
 
     def run(x: Array) -> Sequence[Array]:
         maps = pooling.arrange(x)
+        require(x.size, "the input must not be empty")
         maxima, places = _first_maxima(maps, pooling.window(maps.shape[1:-1]))
         places -= _batch_offsets(x, include_batch_in_index)
         return pooling.restore(maxima, x), places.astype(Targmax.numpy, copy=False)

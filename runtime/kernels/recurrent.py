@@ -78,6 +78,7 @@ def lstm(*, op: str, cell_clip: float, use_peephole: bool, forget_bias: float = 
         weights = Weights(*rest)
         require_rank(x, 2, "x")
         _check_lstm(x.shape, cs_prev, h_prev, weights, use_peephole)
+        require(cs_prev.size, "cs_prev must not be empty")
         return step(np.hstack([x, h_prev]) @ weights.w + weights.b, cs_prev, weights)
 
     def block(seq_len_max: Array, x: Array, cs: Array, h: Array, *rest: Array) -> Sequence[Array]:

@@ -55,10 +55,15 @@ def _template(rewrite: bytes) -> tuple[list[bytes | int], bool]:
     return parts, True
 
 
+_CHARACTER = re.compile(
+    rb"(?s)[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}|."
+)
+
+
 def _character_end(string: bytes, start: int) -> int:
     """The end of the UTF-8 character at `start`. A byte that begins none is one by itself."""
-    text = string[start : start + 4].decode(errors="surrogateescape")
-    return start + max(len(as_bytes(text[:1])), 1)
+    found = _CHARACTER.match(string, start)
+    return found.end() if found else start + 1
 
 
 def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[bytes], bytes]:

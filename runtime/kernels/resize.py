@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfir.dialects.proto.errors import InvalidArgumentError, suggestion
+from tfir.dialects.proto.errors import InvalidArgumentError, ResourceExhaustedError, suggestion
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require, require_rank, require_shape, widen
+from tfir.runtime.kernels.numeric import round_half_away
 from tfir.runtime.kernels.registry import Kernel, kernel
 from tfir.runtime.kernels.scatter import combine_rows
 
@@ -37,7 +38,7 @@ class Grid(NamedTuple):
 
     @property
     def scale(self) -> np.float32:
-        ends = self.align_corners and self.outputs > 1
+        ends = self.align_corners and self.outputs > 1 and self.size > 1
         return np.float32(self.size - ends) / np.float32(self.outputs - ends)
 
     def positions(self, shift: float = 0.5) -> Array:
@@ -46,13 +47,6 @@ class Grid(NamedTuple):
 
     def clip(self, positions: Array) -> Array:
         return np.minimum(np.maximum(positions, 0), self.size - 1).astype(np.intp)
-
-
-def round_half_away(x: Array) -> Array:
-    """C's `round`."""
-    whole = np.trunc(x)
-    rounded: Array = whole + np.trunc((x - whole) * 2)
-    return rounded
 
 
 def _nearest(grid: Grid) -> Spans:
@@ -162,9 +156,12 @@ def _grids(
     return [Grid(size, count, align_corners, half_pixel_centers) for size, count in pairs]
 
 
-def _reserve(images: Array, size: Sequence[int]) -> None:
-    """Fail now if the result cannot exist, before work is spent on its rows."""
-    np.empty((len(images), *size, images.shape[3]), np.float32)
+def reserve(shape: Sequence[int]) -> None:
+    """Fail now if a result of this shape cannot exist, before work is spent on its coordinates."""
+    require(math.prod(shape) < 1 << 63, f"shape {list(shape)} has too many elements")
+    if math.prod(shape) >= 1 << 60:
+        raise ResourceExhaustedError(f"shape {list(shape)} does not fit in memory")
+    np.empty(shape, np.float32)
 
 
 _METHODS: dict[str, Callable[[Grid], Spans]] = {
@@ -180,9 +177,12 @@ def resize(*, op: str, align_corners: bool, half_pixel_centers: bool = False) ->
     def run(images: Array, size: Array) -> Array:
         outputs = output_size(size)
         grids = _grids(images.shape, outputs, align_corners, half_pixel_centers)
-        _reserve(images, outputs)
+        reserve((len(images), *outputs, images.shape[3]))
+        nearest = op == "ResizeNearestNeighbor"
+        if not images.size:
+            return np.empty((0, *outputs, images.shape[3]), images.dtype if nearest else np.float32)
         rows, columns = map(_METHODS[op], grids)
-        if op == "ResizeNearestNeighbor":
+        if nearest:
             if outputs[0] < images.shape[1]:
                 return images.take(rows.indices[0], 1).take(columns.indices[0], 2)
             return images.take(columns.indices[0], 2).take(rows.indices[0], 1)
@@ -209,6 +209,7 @@ def resize_grad(*, op: str, align_corners: bool, half_pixel_centers: bool) -> Ke
             require_rank(original, 4, "original_image")
             sizes, dtype = list(original.shape[1:3]), original.dtype
         shape = (len(gradients), *sizes, gradients.shape[3])
+        reserve(shape)
         if not gradients.size or 0 in sizes:
             return np.zeros(shape, dtype)
         grids = _grids(shape, gradients.shape[1:3], align_corners, half_pixel_centers)
@@ -263,7 +264,7 @@ def scale_and_translate(*, op: str, kernel_type: str, antialias: bool) -> Kernel
         require_shape(scale, (2,), "scale")
         require_shape(shift, (2,), "translation")
         require(images.ndim == 4 and 0 not in images.shape[1:], "images must be 4-D and not empty")
-        _reserve(images, outputs)
+        reserve((len(images), *outputs, images.shape[3]))
         return list(map(spans, images.shape[1:3], outputs, scale, shift))
 
     def forward(images: Array, size: Array, scale: Array, translation: Array) -> Array:

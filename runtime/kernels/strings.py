@@ -4,12 +4,12 @@ import base64
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
 from typing import Any
 
 import numpy as np
 
-from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.proto.errors import InvalidArgumentError, OutOfRangeError
 from tfir.dialects.proto.tensors import Array, string_array
 from tfir.runtime.kernels.arguments import (
     normalize_axes,
@@ -19,6 +19,8 @@ from tfir.runtime.kernels.arguments import (
     scalar,
     vector,
 )
+from tfir.runtime.kernels.grouping import ranges, row_ids, splits_of
+from tfir.runtime.kernels.ragged import row_lengths
 from tfir.runtime.kernels.registry import Kernel, as_bytes, kernel, plain_kernel
 
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
@@ -29,20 +31,13 @@ def map_strings(function: Callable[[Any], Any], x: Array, dtype: Any = object) -
     return np.fromiter(map(function, x.ravel().tolist()), dtype, x.size).reshape(x.shape)
 
 
-def row_splits(lengths: Sequence[int] | Array, dtype: Any = np.int64) -> Array:
-    """Where each row starts, and where the last one ends."""
-    splits = np.zeros(len(lengths) + 1, dtype)
-    splits[1:] = np.cumsum(lengths)
-    return splits
+def lengths_of(rows: Sequence[Sized]) -> Array:
+    return np.fromiter(map(len, rows), np.int64, len(rows))
 
 
-def sparse_rows(lengths: Sequence[int] | Array) -> tuple[Array, Array]:
+def sparse_rows(counts: Array) -> tuple[Array, Array]:
     """The indices and the dense shape of a sparse matrix whose rows are filled from the left."""
-    counts = np.asarray(lengths, np.int64)
-    rows = np.arange(len(counts)).repeat(counts)
-    indices = np.empty((len(rows), 2), np.int64)
-    indices[:, 0] = rows
-    indices[:, 1] = np.arange(len(rows)) - (counts.cumsum() - counts)[rows]
+    indices = np.stack([row_ids(counts), ranges(0, counts)], 1)
     return indices, np.array([len(counts), counts.max(initial=0)], np.int64)
 
 
@@ -66,6 +61,8 @@ def string_join(*, separator: str) -> Kernel:
 @kernel("ReduceJoin")
 def reduce_join(*, keep_dims: bool, separator: str) -> Kernel:
     def run(x: Array, reduction_indices: Array) -> Array:
+        if ((reduction_indices < -x.ndim) | (reduction_indices >= x.ndim)).any():
+            raise OutOfRangeError(f"an axis is out of range for rank {x.ndim}")
         # The first axis named is joined first, so it varies fastest.
         axes = normalize_axes(reduction_indices.ravel().tolist(), x.ndim)[::-1]
         kept = [axis for axis in range(x.ndim) if axis not in axes]
@@ -103,7 +100,7 @@ def unsorted_segment_join(*, separator: str) -> Kernel:
 
 
 def _sparse_tokens(rows: Sequence[Sequence[bytes]]) -> Sequence[Array]:
-    indices, shape = sparse_rows(list(map(len, rows)))
+    indices, shape = sparse_rows(lengths_of(rows))
     return indices, string_array(list(itertools.chain.from_iterable(rows))), shape
 
 
@@ -124,11 +121,16 @@ def string_split(*, skip_empty: bool) -> Kernel:
 
 @kernel("StringSplitV2")
 def string_split_v2(*, maxsplit: int) -> Kernel:
-    limit = maxsplit if maxsplit > 0 else -1
+    def words(string: bytes) -> list[bytes]:
+        found = string.split(None, maxsplit) if maxsplit else [string]
+        # Unlike Python, TensorFlow keeps what is left after the last split even if that is nothing.
+        return [*found, b""] if len(found) == maxsplit else found
 
     def run(x: Array, sep: Array) -> Sequence[Array]:
-        separator = scalar(sep, "sep") or None
-        return _sparse_tokens([s.split(separator, limit) for s in vector(x, "the input")])
+        strings, separator = vector(x, "the input"), scalar(sep, "sep")
+        return _sparse_tokens(
+            [s.split(separator, maxsplit) for s in strings] if separator else [*map(words, strings)]
+        )
 
     return run
 
@@ -214,10 +216,7 @@ def string_ngrams(
         tokens, splits = data.ravel().tolist(), data_splits.tolist()
         if not tokens or not splits:
             return string_array([]), np.zeros_like(data_splits)
-        require(
-            splits[0] == 0 and splits[-1] == len(tokens) and splits == sorted(splits),
-            f"data_splits must rise from 0 to {len(tokens)}",
-        )
+        row_lengths(data_splits, len(tokens))
         rows = []
         for start, stop in itertools.pairwise(splits):
             row = [gram for width in ngram_widths for gram in ngrams(tokens[start:stop], width)]
@@ -226,7 +225,7 @@ def string_ngrams(
                 row = [join(left * pad_width + tokens[start:stop] + right * pad_width)]
             rows.append(row)
         grams = string_array(list(itertools.chain.from_iterable(rows)))
-        return grams, row_splits(list(map(len, rows)), data_splits.dtype)
+        return grams, splits_of(lengths_of(rows)).astype(data_splits.dtype)
 
     return run
 

@@ -9,8 +9,9 @@ from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError, OutOfRangeError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require, require_rank, require_shape, scalar, vector
+from tfir.runtime.kernels.numeric import round_half_away
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
-from tfir.runtime.kernels.resize import output_size, round_half_away
+from tfir.runtime.kernels.resize import output_size, reserve
 from tfir.runtime.kernels.scatter import combine_rows
 
 
@@ -49,6 +50,7 @@ class Crops(NamedTuple):
             boxes, owners = boxes.reshape(0, 4), owners.reshape(0)
         require_rank(owners, 1, "box_index")
         require_shape(boxes, (len(owners), 4), "boxes")
+        reserve((len(boxes), *size, shape[3]))
         require(np.isfinite(boxes).all(), "boxes must be finite")
         if ((owners < 0) | (owners >= shape[0])).any():
             raise OutOfRangeError(f"box_index has values outside [0, {shape[0]})")
@@ -254,6 +256,7 @@ def projective_transform(*, interpolation: str, fill_mode: str) -> Kernel:
         )
         fill = np.array(0 if fill_value is None else scalar(fill_value, "fill_value"))
         shape = (len(images), *output_size(size, "output_shape"), images.shape[3])
+        reserve(shape)
         out = np.empty(shape, images.dtype)
         for index in range(len(images) if out.size else 0):
             transform = transforms[index % len(transforms)]

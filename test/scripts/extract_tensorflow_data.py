@@ -2,11 +2,13 @@
 
 schemas.binpb is a FileDescriptorSet of the message schemas and ops.binpb is an OpList of every
 registered op. Both hold names, numbers, types and defaults only: the prose is dropped.
+unicode_scripts.npy says which script each range of code points belongs to.
 """
 
 import importlib
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
 from google.protobuf import descriptor_pb2
 from tensorflow.core.framework import op_def_pb2
@@ -55,7 +57,15 @@ def ops():
     return op_def_pb2.OpList(op=[by_name[name] for name in sorted(by_name)])
 
 
+def unicode_scripts():
+    """Two rows: the first code point of each range, and its script. The last is past Unicode."""
+    scripts = tf.strings.unicode_script(np.arange(0x110001, dtype=np.int32)).numpy()
+    starts = np.flatnonzero(np.diff(scripts, prepend=-2))
+    return np.array([starts, scripts[starts]], "<i4")
+
+
 if __name__ == "__main__":
+    np.save(DATA / "unicode_scripts.npy", unicode_scripts())
     for name, message in (("schemas", schemas()), ("ops", ops())):
         (DATA / f"{name}.binpb").write_bytes(message.SerializeToString(deterministic=True))
     print(f"TensorFlow {tf.__version__}, GraphDef version {tf.version.GRAPH_DEF_VERSION}")
