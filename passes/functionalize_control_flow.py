@@ -4,12 +4,12 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from tfir.dialects import collector, tfg
+from tfir.dialects import tfg
 from tfir.dialects.tfg.order import sort_block
 from tfir.passes.control_flow.conditionals import convert_conditionals
 from tfir.passes.control_flow.loops import convert_loops
 from tfir.passes.control_flow.outline import Outliner
-from tfir.passes.scope import Names, Scope
+from tfir.passes.scope import Names, scopes
 
 
 @dataclass(frozen=True)
@@ -24,17 +24,11 @@ class FunctionalizeControlFlow(ModulePass):
     name = "functionalize-control-flow"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        library, interface = tfg.functions(op), tfg.Interface.of(op)
-        effects, names = tfg.Effects(library), Names(library)
-        with collector.paused():
-            for body in tfg.bodies(op):
-                if not any(node.name == "tfg.Merge" for node in body.block.ops):
-                    continue
-                scope = Scope(body, effects, interface)
-                fetches = set(interface.fetches) if isinstance(body, tfg.GraphOp) else ()
-                outliner = Outliner(scope, library, names, fetches)
-                convert_loops(outliner)
-                convert_conditionals(outliner)
-                scope.close()
-                sort_block(body.block)
-                op.body.block.add_ops(outliner.functions)
+        library = tfg.functions(op)
+        names = Names(library)
+        for scope in scopes(op, "Merge", library=library):
+            outliner = Outliner(scope, library, names)
+            convert_loops(outliner)
+            convert_conditionals(outliner)
+            sort_block(scope.body.block)
+            op.body.block.add_ops(outliner.functions)

@@ -154,15 +154,14 @@ def _inline(scope: Scope, call: tfg.NodeOp, function: tfg.FuncOp) -> list[tfg.No
 
 def _enter(scope: Scope, call: tfg.NodeOp) -> tuple[list[SSAValue], list[SSAValue]]:
     """The arguments, and the controls that say that the call has begun."""
-    arguments, start = [], list(call.control_inputs)
+    arguments = []
     for value in call.inputs:
         if is_reference(value):  # it is read once, on entry
             read = scope.add(call, "input", "Identity", [value], controls=call.control_inputs)
             value = read.results[0]
         arguments.append(value)
-        # A call waits for all its inputs, and so for the effects behind any of them.
-        if scope.is_anchored(value):
-            start.append(scope.control_of(value, call))
+    # A call waits for all its inputs, and so for the effects behind any of them.
+    start = [*call.control_inputs, *scope.anchors(arguments, call)]
     return arguments, _joined(scope, call, "start", start)
 
 

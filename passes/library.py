@@ -1,6 +1,6 @@
 """The function library as a whole: who calls whom, and what is no longer called."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Set
 
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp, SymbolRefAttr
 from xdsl.ir import Attribute, Operation
@@ -62,3 +62,14 @@ def erase_abandoned(module: ModuleOp, reached_before: set[str]) -> None:
         abandoned -= kept
         pending += [library[name] for name in kept]
     erase_functions(module, abandoned)
+
+
+def runs(node: tfg.NodeOp, op_types: Set[str], functions: Mapping[str, tfg.FuncOp]) -> bool:
+    """Whether a node is of one of `op_types`, or reaches such a node through its functions."""
+    seen = {node.op_type, *_symbols(node.attributes.values())}
+    pending = [name for name in seen if name in functions]
+    while pending and seen.isdisjoint(op_types):
+        new = mentioned(functions[pending.pop()]) - seen
+        seen |= new
+        pending += [name for name in new if name in functions]
+    return not seen.isdisjoint(op_types)

@@ -1,6 +1,6 @@
 """Editing one graph or function under the rules that every pass shares."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from tfir.dialects.proto.tensors import Array, TensorValue
 from tfir.dialects.tf_type import TensorAttr
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.ops import ARG_NAME, DEVICE
-from tfir.dialects.tfg.order import V1_CONTROL_FLOW, in_order, post_order
+from tfir.dialects.tfg.order import MERGES, V1_CONTROL_FLOW, in_order, post_order
 from tfir.dialects.tfg.verify import is_reference
 from tfir.runtime.kernels.graph import IDENTITIES
 
@@ -39,11 +39,26 @@ class Names:
         return name
 
 
-def scopes(module: ModuleOp) -> Iterator["Scope"]:
-    """A scope for the graph and for each function, each closed when the loop moves on."""
-    effects, interface = tfg.Effects(tfg.functions(module)), tfg.Interface.of(module)
+def scopes(
+    module: ModuleOp,
+    *op_types: str,
+    graph: bool = True,
+    library: Mapping[str, tfg.FuncOp] | None = None,
+) -> Iterator["Scope"]:
+    """A scope for the graph and for each function, each closed when the loop moves on.
+
+    If `op_types` are given, a body that has none of them is skipped. A pass that adds functions
+    gives the `library` that it keeps up to date.
+    """
+    kinds = {tfg.node_class(op_type) for op_type in op_types}
+    effects = tfg.Effects(tfg.functions(module) if library is None else library)
+    interface = tfg.Interface.of(module)
     with collector.paused():
         for body in tfg.bodies(module):
+            if kinds and kinds.isdisjoint(map(type, body.block.ops)):
+                continue
+            if not graph and isinstance(body, tfg.GraphOp):
+                continue
             scope = Scope(body, effects, interface)
             yield scope
             scope.close()
@@ -64,6 +79,8 @@ class Scope:
         if isinstance(body, tfg.GraphOp):
             self.fed, fetched = interface.find(body)
             self.pinned = self.fed | fetched
+        self.fetches = frozenset(interface.fetches if isinstance(body, tfg.GraphOp) else ())
+        """The declared fetches. Without any, the nodes that nothing uses count as fetched."""
         self._postponed: dict[SSAValue, SSAValue] = {}
         self._awaited: set[object] = set()  # the nodes that postponed uses will move to
         self._anchored: dict[tfg.NodeOp, bool] = {}
@@ -76,10 +93,11 @@ class Scope:
         found = [op for op in self.body.block.ops if isinstance(op, tfg.NodeOp)]
         return [node for node in found if node.op_type in op_types] if op_types else found
 
-    def sweep(self) -> Iterator[tfg.NodeOp]:
+    def sweep(self, op_types: Container[str] | None = None) -> Iterator[tfg.NodeOp]:
         """The nodes that may be rewritten, producers first. It skips those erased on the way."""
         for node in in_order(self.body.block):
-            if node.parent is not None and node not in self.fed:
+            is_wanted = op_types is None or node.op_type in op_types
+            if is_wanted and node.parent is not None and node not in self.fed:
                 if self._postponed and len(node._operands) > _WIDE:
                     self._catch_up(node)
                 if node.parent is not None:
@@ -120,10 +138,14 @@ class Scope:
                     found.update(user.outputs)
         return found
 
+    def is_wanted(self, node: tfg.NodeOp) -> bool:
+        """Whether anything uses, feeds or fetches the node."""
+        return is_used(node) or node in self.pinned or node in self._awaited
+
     def is_private(self, node: tfg.NodeOp) -> bool:
         """Whether the node goes away with its one user."""
         uses = sum(_count_to_two(result) for result in node.results)
-        return uses == 1 and node not in self.pinned
+        return uses == 1 and node not in self.pinned and node not in self._awaited
 
     def is_anchored(self, value: SSAValue) -> bool:
         """Whether an effect or TF1 control flow is upstream, so that its edges may not be cut."""
@@ -184,18 +206,18 @@ class Scope:
 
     def context_of(self, node: tfg.NodeOp) -> list[SSAValue]:
         """Controls that keep, without a node's inputs, all the waiting and deadness they bring."""
-        controls = list(node.control_inputs)
-        for value in dict.fromkeys(node.inputs):
-            if self.is_anchored(value):
-                controls.append(self.control_of(value, node))
-        return controls
+        return [*node.control_inputs, *self.anchors(node.inputs, node)]
 
-    def control_of(self, value: SSAValue, beside: tfg.NodeOp) -> SSAValue:
-        """A token that is ready when a value is. A Switch's own is live on both of its sides."""
-        source = tfg.producer(value)
-        if source is None or source.op_type in V1_CONTROL_FLOW or source in self.fed:
-            source = self.add(beside, "after", "Identity", [value])
-        return source.control
+    def anchors(self, values: Iterable[SSAValue], beside: tfg.NodeOp) -> list[SSAValue]:
+        """A control for each of the values that is anchored, to wait for in its place."""
+        controls = []
+        for value in filter(self.is_anchored, dict.fromkeys(values)):
+            source = tfg.producer(value)
+            # A Switch's own token is live on both sides, and a fed node need not run at all.
+            if source is None or source.op_type in V1_CONTROL_FLOW or source in self.fed:
+                source = self.add(beside, "after", "Identity", [value])
+            controls.append(source.control)
+        return controls
 
     def become(
         self,
@@ -259,6 +281,25 @@ class Scope:
         tfg.set_operands(node, operands)
         self._release(before)
 
+    def push_controls(self, node: tfg.NodeOp) -> bool:
+        """Make a node's users wait for its controls too, if they can and edges do not multiply."""
+        controls, followers = node.control_inputs, users(node)
+        nodes = [user for user in followers if isinstance(user, tfg.NodeOp) and needs_all(user)]
+        if len(nodes) < len(followers) or node in self._awaited:
+            return False
+        is_cheap = len(controls) * len(nodes) <= len(controls) + len(nodes)
+        if not is_cheap or any(len(user.operands) + len(controls) > _WIDE for user in nodes):
+            return False
+        for user in nodes:
+            tfg.set_operands(user, [*user.operands, *controls])
+        return True
+
+    def set_control_results(self, controls: Mapping[str, SSAValue]) -> None:
+        assert isinstance(self.body, tfg.FuncOp)
+        before = sources(self.body.terminator)
+        tfg.edit.set_control_results(self.body, controls)
+        self._release(before)
+
     def erase(self, doomed: Sequence[tfg.NodeOp]) -> None:
         """Erase nodes that only use each other, and then whatever only they used."""
         before = [source for node in doomed for source in sources(node)]
@@ -266,10 +307,16 @@ class Scope:
         self._has_erased = True
         self._release(before)
 
+    def keep_only(self, needed: Iterable[tfg.NodeOp]) -> None:
+        """Erase all other nodes. `needed` holds whatever its nodes use."""
+        kept = set(needed)
+        tfg.erase_nodes(node for node in self.nodes() if node not in kept)
+        self._has_erased = True
+
     def _release(self, pending: list[tfg.NodeOp]) -> None:
         while pending:
             node = pending.pop()
-            if node.parent is None or is_used(node) or node in self.pinned or node in self._awaited:
+            if node.parent is None or self.is_wanted(node):
                 continue
             if node.results[0] in self._postponed or not self.effects(node):
                 pending += sources(node)
@@ -303,6 +350,15 @@ class Scope:
 def sources(op: Operation) -> list[tfg.NodeOp]:
     """The nodes that make an op's operands."""
     return [owner for value in op._operands if isinstance(owner := value.owner, tfg.NodeOp)]
+
+
+def users(node: tfg.NodeOp) -> list[Operation]:
+    return list(dict.fromkeys(use.operation for result in node.results for use in result.uses))
+
+
+def needs_all(node: tfg.NodeOp) -> bool:
+    """Whether a node runs only if all its operands are live, as all but two kinds do."""
+    return node.op_type not in (*MERGES, "ControlTrigger")
 
 
 def is_used(node: tfg.NodeOp) -> bool:

@@ -69,12 +69,18 @@ def needed_nodes(roots: Iterable[NodeOp], fed: Container[SSAValue] = ()) -> list
                 else:
                     yield source
 
-    return post_order(queue, needs, _cycle_error)
+    return post_order(queue, needs, cycle_error)
 
 
 def in_order(block: Block) -> list[NodeOp]:
     """All the nodes of a block, producers first. Nodes that already stand so keep their order."""
-    return needed_nodes(op for op in block.ops if isinstance(op, NodeOp))
+    nodes = [op for op in block.ops if isinstance(op, NodeOp)]
+    defined: set[SSAValue] = set(block.args)
+    for node in nodes:
+        if not defined.issuperset(node._operands):
+            return needed_nodes(nodes)
+        defined.update(node.results)
+    return nodes
 
 
 def sort_block(block: Block) -> None:
@@ -85,6 +91,6 @@ def sort_block(block: Block) -> None:
         block.add_op(block.detach_op(op))
 
 
-def _cycle_error(cycle: list[NodeOp]) -> Exception:
+def cycle_error(cycle: list[NodeOp]) -> Exception:
     names = " <- ".join(repr(node.node_name) for node in [*cycle, cycle[0]][:6])
     return cycle[0].locate(InvalidArgumentError(f"the node depends on itself: {names}"))

@@ -140,7 +140,7 @@ class _Conditional:
         merges = {n: i for i, n in enumerate(n for n in border if n.op_type == "Merge")}
         require(merges and not any(switch.control.first_use for switch in switches))
         for merge in merges:
-            is_fetched = f"{merge.node_name}:1" in outliner.fetches
+            is_fetched = f"{merge.node_name}:1" in scope.fetches
             require(not merge.results[1].first_use and not is_fetched)
         outliner.check(self._nodes, merges)
 
@@ -160,7 +160,7 @@ class _Conditional:
                 f"{stem}_{label}", parameters, inside, nodes, results, convert_conditionals
             )
         condition, *aliases = dict.fromkeys(switch.inputs[1] for switch in switches)
-        waits = [scope.control_of(v, switches[0]) for v in aliases if scope.is_anchored(v)]
+        waits = scope.anchors(aliases, switches[0])
         call = tfg.create_node(
             outliner.op_type("If", functions.values()),
             scope.names.fresh(f"{stem}/If"),

@@ -27,13 +27,10 @@ def require(condition: object) -> None:
 class Outliner:
     """Converts the regions of one body. New functions are held back until their region is done."""
 
-    def __init__(
-        self, scope: Scope, library: dict[str, tfg.FuncOp], names: Names, fetches: Collection[str]
-    ) -> None:
+    def __init__(self, scope: Scope, library: dict[str, tfg.FuncOp], names: Names) -> None:
         self.scope = scope
         self.library = library
         self.names = names
-        self.fetches = fetches
         self.functions: list[tfg.FuncOp] = []
 
     def check(self, region: Collection[tfg.NodeOp], outputs: Collection[tfg.NodeOp]) -> None:
@@ -55,7 +52,7 @@ class Outliner:
 
     def _is_leftover(self, node: tfg.NodeOp) -> bool:
         """TensorFlow makes pivots and exits that nothing uses. They are not meant as outputs."""
-        if self.fetches or is_used(node):
+        if self.scope.fetches or is_used(node):
             return False
         is_pivot = node.op_type == "Identity" and tfg.producer(node.inputs[0], "Switch")
         return bool(is_pivot) or node.op_type in ("Exit", "Merge", "Switch")
@@ -119,7 +116,7 @@ class Outliner:
 
     def _finish(self, function: tfg.FuncOp, convert: Callable[["Outliner"], None]) -> None:
         scope = Scope(function, self.scope.effects, tfg.Interface())
-        inner = Outliner(scope, self.library, self.names, ())
+        inner = Outliner(scope, self.library, self.names)
         convert(inner)
         scope.close()
         nodes = scope.nodes()
@@ -127,9 +124,7 @@ class Outliner:
         forget_lost_colocations(nodes)
         sort_block(function.block)
         if effects := {node.node_name: node.control for node in filter(scope.effects, nodes)}:
-            returned = function.terminator
-            function.block.add_op(tfg.ReturnOp(returned.inputs, effects))
-            tfg.erase_nodes([returned])
+            tfg.edit.set_control_results(function, effects)
             function.attributes["is_stateful"] = UnitAttr()
         self.library[function.sym_name] = function
         self.functions += [*inner.functions, function]

@@ -13,14 +13,14 @@ from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError, OpError
 from tfir.dialects.proto.tensors import Array
 from tfir.dialects.tf_type import dtype_of, shape_of
-from tfir.dialects.tfg.order import MERGES, PLACEHOLDERS, is_back_edge
+from tfir.dialects.tfg.order import MERGES, PLACEHOLDERS, cycle_error, is_back_edge, post_order
 from tfir.passes.evaluation import evaluate
 from tfir.passes.shapes import rules
 from tfir.passes.shapes.facts import MAX_RANK, Fact, either, known, product
 
 _INDEX_TYPES = (DType.int32, DType.int64)
 # The ops that only move elements about, and which of their inputs those come from.
-_MOVED = {
+MOVERS = {
     "Concat": slice(1, None),
     "ConcatV2": slice(-1),
     "Pack": slice(None),
@@ -49,6 +49,17 @@ class Analysis(dict[SSAValue, Fact]):
     def __missing__(self, value: SSAValue) -> Fact:
         return unknown(value)
 
+    def of(self, value: SSAValue) -> Fact:
+        """The fact of a value, after a visit to whatever it needs that has had none."""
+
+        def unvisited(values: Iterable[SSAValue]) -> list[tfg.NodeOp]:
+            return [node for v in values if v not in self and (node := tfg.producer(v))]
+
+        def needs(node: tfg.NodeOp) -> list[tfg.NodeOp]:
+            return unvisited(v for v in node.inputs if not is_back_edge(v, node))
+
+        return self.visit_all(post_order(unvisited([value]), needs, cycle_error))[value]
+
     def visit_all(self, nodes: Iterable[tfg.NodeOp]) -> "Analysis":
         """Visit nodes that are given producers first."""
         for node in nodes:
@@ -72,7 +83,7 @@ class Analysis(dict[SSAValue, Fact]):
             return [Fact(dtype_of(output.type), shape)]
         if node in self._fed:
             return [*map(unknown, node.outputs)]
-        if op_type in ("Enter", "Exit", "LoopCond", "NextIteration", "Switch"):
+        if op_type in ("Enter", "Exit", "LoopCond", "NextIteration", "RefSwitch", "Switch"):
             return [inputs[0]] * len(node.outputs)
         if op_type in MERGES:
             # A loop variable may change its shape from one iteration to the next.
@@ -102,7 +113,7 @@ def _with_values(node: tfg.NodeOp, inputs: list[Fact], facts: list[Fact]) -> lis
     if len(values) == len(inputs):
         results = evaluate(node, values) if all(x.size <= MAX_RANK for x in values) else None
         return facts if results is None else [*map(Fact.of, results, (f.dtype for f in facts))]
-    moved = range(len(inputs))[_MOVED.get(node.op_type, slice(0))]
+    moved = range(len(inputs))[MOVERS.get(node.op_type, slice(0))]
     for position, fact in enumerate(inputs):
         if fact.value is None and not (position in moved and _is_shape_like(fact)):
             return facts
@@ -128,5 +139,4 @@ def _partly(fact: Fact, first: Array, second: Array) -> Fact:
 
 def static_shape(value: SSAValue) -> shapes.Shape:
     """A value's shape as TensorFlow would report it, from the nodes that it depends on."""
-    needed = tfg.needed_nodes(filter(None, [tfg.producer(value)]))
-    return Analysis(declared=True).visit_all(needed)[value].shape
+    return Analysis(declared=True).of(value).shape
