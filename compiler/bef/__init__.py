@@ -1,0 +1,1 @@
+"""BEF, the binary form of TFRT programs."""

@@ -1,0 +1,1 @@
+"""The passes on TFRT programs, and the lowerings between them and `tfg`."""
