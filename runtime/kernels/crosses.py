@@ -15,6 +15,7 @@ from tfir.runtime.kernels.hashing import fingerprint64, keyed_hash
 from tfir.runtime.kernels.ragged import as_splits, row_lengths
 from tfir.runtime.kernels.registry import Kernel, kernel
 from tfir.runtime.kernels.sparse_tensor import Sparse, sparse_tensor
+from tfir.runtime.kernels.strings import sparse_rows
 
 MAX_CROSSES = 1 << 31
 
@@ -87,8 +88,8 @@ def _concatenate_hashes(a: Array, b: Array) -> Array:
     """TensorFlow's FingerprintCat64."""
 
     def mixed(x: Array) -> Array:
-        x = x * _MULTIPLIER
-        return x ^ x >> 47
+        product = x * _MULTIPLIER
+        return np.asarray(product ^ product >> 47)
 
     state = a ^ _MULTIPLIER ^ mixed(b) * _MULTIPLIER
     return mixed(mixed(state))
@@ -116,9 +117,8 @@ def _crosser(
 
 
 def _as_sparse(crosses: Column) -> Sparse:
-    values, counts = crosses
-    indices = np.column_stack((row_ids(counts), ranges(0, counts)))
-    return Sparse(indices, values, np.array([len(counts), counts.max(initial=0)], np.int64))
+    indices, dense_shape = sparse_rows(crosses.lengths)
+    return Sparse(indices, crosses.features, dense_shape)
 
 
 @kernel("SparseCross")

@@ -1,6 +1,7 @@
 """Ops that read a tensor at given indices, and ops that convert between indices and masks."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -30,8 +31,8 @@ def gather(params: Array, indices: Array, axis: int = 0, batch_dims: int = 0) ->
     if indices.ndim and params.flags.c_contiguous:
         return params.take(indices, axis)
     # `take` would first copy all of a strided tensor, and unbox a lone string.
-    taken = params[*[slice(None)] * axis, indices.ravel()]
-    return taken.reshape(before + indices.shape + after)
+    index: Any = (*[slice(None)] * axis, indices.ravel())
+    return np.reshape(params[index], before + indices.shape + after)
 
 
 def _batch_gather(params: Array, indices: Array, axis: int, batch_dims: int) -> Array:
@@ -63,7 +64,7 @@ def flat_indices(indices: Array, shape: tuple[int, ...]) -> Array:
     if not rows.size:
         return np.zeros(len(rows), np.int64)
     try:
-        return np.ravel_multi_index(tuple(rows.T), shape)
+        return np.asarray(np.ravel_multi_index(tuple(rows.T), shape))
     except ValueError:
         outside = ((rows < 0) | (rows >= shape)).any(axis=1)
         require(outside.any(), f"shape {list(shape)} has too many elements")

@@ -184,7 +184,7 @@ def unpack(*, num: int, axis: int) -> Kernel:
         dim = normalize_axis(axis, x.ndim)
         if x.shape[dim] != num:
             raise InvalidArgumentError(f"axis {axis} of {list(x.shape)} must have size {num}")
-        before = (ALL,) * dim
+        before: Any = (ALL,) * dim
         return [x[*before, i, ...] for i in range(num)]
 
     return run
