@@ -204,9 +204,7 @@ class Graph:
             from tfir.passes.shapes.analysis import Analysis
 
             self._facts = Analysis(declared=True)
-        if value not in self._facts:
-            self._facts.visit_all(tfg.needed_nodes([node], self._facts))
-        inferred = self._facts[value].shape
+        inferred = self._facts.of(value).shape
         return shape_of(value.type) if inferred is None else inferred
 
     def prevent_feeding(self, tensor: Tensor | str) -> None:

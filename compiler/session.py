@@ -26,6 +26,7 @@ _MAX_SPELLINGS = 4 * MAX_EXECUTABLES
 # What equals one of these is one too, so a request made of them alone can be a cache's key.
 _LEAF_TYPES = frozenset({str, bytes, Tensor, Variable, Operation})
 _THEN_FEEDS = object()
+_SPELLING_TYPES = _LEAF_TYPES | {object}
 _NO_FEEDS: dict[Any, Any] = {}
 _handles = count()
 
@@ -42,7 +43,7 @@ class _Open:
 
     def call(self, leaves: Collection[Any], keys: Collection[Any]) -> Call:
         spelling = (*leaves, _THEN_FEEDS, *keys)
-        if not _LEAF_TYPES.issuperset(map(type, (*leaves, *keys))):
+        if not _SPELLING_TYPES.issuperset(map(type, spelling)):
             return Call(self.graph, self.prepare, leaves, keys)
         call = self.calls.get(spelling)
         if call is None:
@@ -213,7 +214,7 @@ class Session:
     def _open(self) -> _Open:
         if (state := self._state) is None:
             raise RuntimeError("the session is closed")
-        if self.graph.body.block.is_empty:
+        if not state.calls and self.graph.body.block.is_empty:
             raise RuntimeError("the graph is empty; add operations to it before running it")
         return state
 
@@ -225,7 +226,7 @@ class Session:
 
 
 def _flat_feeds(feed_dict: Any) -> Mapping[Any, Any]:
-    if not isinstance(feed_dict, dict | Mapping):
+    if type(feed_dict) is not dict and not isinstance(feed_dict, Mapping):
         raise ArgumentTypeError(f"feed_dict must be a mapping, got {type(feed_dict).__name__}")
     is_flat = _LEAF_TYPES.issuperset(map(type, feed_dict))
     return feed_dict if is_flat else structure.flatten_feeds(feed_dict)

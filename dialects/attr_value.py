@@ -51,7 +51,7 @@ from tfir.dialects.tf_type import FuncAttr, OpaqueTensorAttr, PlaceholderAttr, S
 
 _BOOLS = (IntegerAttr(0, i1), IntegerAttr(1, i1))
 _LONG_LIST = 64
-"""From this length on, a list of numbers is converted in bulk."""
+"""From this length on, a list is converted in bulk."""
 
 
 def string(value: str | bytes) -> StringAttr | BytesAttr:
@@ -158,14 +158,18 @@ def from_proto(value: Message) -> Attribute:
 
 
 def _from_list(field: str, values: list[Any]) -> Iterable[Attribute]:
-    if len(values) < _LONG_LIST or field not in ("i", "f"):
+    if (count := len(values)) < _LONG_LIST:
         return map(_FROM_FIELD[field], values)
-    kind, data, element = (
-        (IntegerAttr, IntAttr, i64) if field == "i" else (FloatAttr, FloatData, f32)
-    )
     with collector.paused():
-        boxed = _unchecked(data, len(values), data=values)
-        return _unchecked(kind, len(values), value=boxed, type=repeat(element))
+        if field == "i":
+            boxed = _unchecked(IntAttr, count, data=values)
+            return _unchecked(IntegerAttr, count, value=boxed, type=repeat(i64))
+        if field == "f":
+            boxed = _unchecked(FloatData, count, data=values)
+            return _unchecked(FloatAttr, count, value=boxed, type=repeat(f32))
+        if field == "s" and all(map(bytes.isascii, values)):
+            return _unchecked(StringAttr, count, data=map(bytes.decode, values))
+        return [*map(_FROM_FIELD[field], values)]
 
 
 def _unchecked(kind: type[Attribute], count: int, **fields: Iterable[Any]) -> list[Attribute]:
@@ -184,7 +188,7 @@ _FROM_FIELD: dict[str, Callable[[Any], Attribute]] = {
     "s": string,
     "i": integer,
     "f": from_python,
-    "b": from_python,
+    "b": _BOOLS.__getitem__,
     "type": tf_type.from_number,
     "shape": lambda shape: ShapeAttr(shapes.from_proto(shape)),
     "tensor": tf_type.tensor_attr,
@@ -253,7 +257,7 @@ def key(attribute: Attribute) -> Hashable:
     """
     convert = _KEYS.get(type(attribute))
     if convert is None:
-        return tf_type.dtype_of(attribute) or attribute
+        return tf_type.to_number(attribute) or attribute
     return type(attribute), convert(attribute)
 
 

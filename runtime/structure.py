@@ -4,6 +4,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
+from itertools import islice, repeat
 from typing import Any, TypeAlias
 
 from tfir.dialects.proto.errors import ArgumentTypeError, ArgumentValueError
@@ -11,6 +12,8 @@ from tfir.runtime import conversions
 
 Rebuild: TypeAlias = Callable[[Iterator[Any]], Any]
 """Makes a structure, taking one value from the iterator for each of its leaves."""
+_Parts: TypeAlias = tuple[Sequence[Any], Callable[[list[Any]], Any]]
+"""The children of a container, and how to make its like from their results."""
 
 _ATTRS_HASH = "_attrs_cached_hash"
 _TOO_DEEP = "the structure is nested too deeply, or holds itself"
@@ -26,62 +29,69 @@ def flatten_fetches(fetches: Any, leaf_types: frozenset[type]) -> tuple[list[Any
 
 
 def _flatten(fetch: Any, leaf_types: frozenset[type], leaves: list[Any]) -> Rebuild:
-    parts = None if type(fetch) in leaf_types else _fetch_parts(fetch)
+    kind = type(fetch)
+    parts = None if kind in leaf_types else _splitter(kind)(fetch)
     if parts is None:
         leaves.append(fetch)
         return next
     children, make = parts
+    if leaf_types.issuperset(map(type, children)):
+        leaves += children
+        count = len(children)
+        return lambda results: make([*islice(results, count)])
     rebuilds = [_flatten(child, leaf_types, leaves) for child in children]
     return lambda results: make([rebuild(results) for rebuild in rebuilds])
 
 
-def _fetch_parts(fetch: Any) -> tuple[Sequence[Any], Callable[[list[Any]], Any]] | None:
-    """The children of a container, and how to make its like from their results."""
-    kind = type(fetch)
-    if isinstance(fetch, list):
-        return fetch, list
-    if isinstance(fetch, tuple):
-        return fetch, partial(tuple.__new__, kind)
-    if isinstance(fetch, Mapping):
-        keys = [*fetch]
-        make = partial(kind, fetch.default_factory) if isinstance(fetch, defaultdict) else kind
-        return [*fetch.values()], lambda results: make(dict(zip(keys, results, strict=True)))
-    if (names := _field_names(fetch)) is not None:
-        return [getattr(fetch, name) for name in names], partial(_make_record, fetch, names)
-    if (conversion := conversions.find(fetch)) is not None:
-        tensors, contract = conversion.fetch(fetch)
-        return tensors, lambda results: contract(results) if results else None
-    return None
-
-
-def _field_names(value: Any) -> list[str] | None:
-    """The fields that an attrs or dataclass instance has set; None for any other value."""
-    declared = _declared_fields(type(value))
-    if declared is None:
-        return None
-    # As in TensorFlow, a conversion is consulted after attrs but does apply to a dataclass.
-    if not hasattr(value, "__attrs_attrs__") and conversions.find(value) is not None:
-        return None
-    return [name for name in declared if hasattr(value, name)]
-
-
 @lru_cache(maxsize=256)
-def _declared_fields(kind: type) -> tuple[str, ...] | None:
-    fields = getattr(kind, "__attrs_attrs__", None)
-    if fields is None and dataclasses.is_dataclass(kind):
-        fields = dataclasses.fields(kind)
-    return None if fields is None else tuple(field.name for field in fields)
+def _splitter(kind: Any) -> Callable[[Any], _Parts | None]:
+    """How to take a class's instances apart. The order of the cases is TensorFlow's."""
+    if issubclass(kind, list):
+        return lambda fetch: (fetch, list)
+    if issubclass(kind, tuple):
+        make = partial(tuple.__new__, kind)
+        return lambda fetch: (fetch, make)
+    if issubclass(kind, Mapping):
+        return _split_mapping
+    if (fields := getattr(kind, "__attrs_attrs__", None)) is not None:
+        return partial(_split_record, tuple(field.name for field in fields))
+    if dataclasses.is_dataclass(kind):
+        names = tuple(field.name for field in dataclasses.fields(kind))
+        return lambda fetch: _split_registered(fetch) or _split_record(names, fetch)
+    return _split_registered
+
+
+def _split_mapping(fetch: Any) -> _Parts:
+    kind, keys = type(fetch), [*fetch]
+    make = partial(kind, fetch.default_factory) if isinstance(fetch, defaultdict) else kind
+    return [*fetch.values()], lambda results: make(dict(zip(keys, results, strict=True)))
+
+
+def _split_registered(fetch: Any) -> _Parts | None:
+    if (conversion := conversions.find(fetch)) is None:
+        return None
+    tensors, contract = conversion.fetch(fetch)
+    return [*tensors], lambda results: contract(results) if results else None
+
+
+def _split_record(names: Sequence[str], record: Any) -> _Parts:
+    try:
+        values = [*map(getattr, repeat(record), names)]
+    except AttributeError:  # A field with `init=False` may never have been set.
+        names = [name for name in names if hasattr(record, name)]
+        values = [getattr(record, name) for name in names]
+    return values, partial(_make_record, record, names)
 
 
 def _make_record(original: Any, names: Sequence[str], results: Sequence[Any]) -> Any:
     """The same class with other values. No `__init__`, converter, validator or hook runs."""
     kind = type(original)
     record = object.__new__(kind)
-    for name, value in getattr(original, "__dict__", {}).items():
+    for name in getattr(original, "__dict__", ()):
         if name not in names and not isinstance(getattr(kind, name, None), cached_property):
-            vars(record)[name] = value
-    for name, result in zip(names, results, strict=True):
-        object.__setattr__(record, name, result)
+            vars(record)[name] = vars(original)[name]
+    for index, name in enumerate(names):
+        object.__setattr__(record, name, results[index])
     if hasattr(original, _ATTRS_HASH):
         object.__setattr__(record, _ATTRS_HASH, None)
     return record
@@ -139,9 +149,9 @@ def _feed_leaves(structure: Any) -> list[Any]:
 
 
 def _feed_children(value: Any) -> Sequence[Any] | None:
-    if isinstance(value, list | tuple):
-        return value
     if isinstance(value, Mapping):
         return [value[key] for key in sorted(value)]
-    names = _field_names(value)
-    return None if names is None else [getattr(value, name) for name in names]
+    if not isinstance(value, list | tuple) and conversions.find(value) is not None:
+        return None
+    parts = _splitter(type(value))(value)
+    return None if parts is None else parts[0]

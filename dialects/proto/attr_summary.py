@@ -1,10 +1,9 @@
 """The short text of an `AttrValue`, as TensorFlow writes it in its messages."""
 
 import math
+import struct
 from collections.abc import Callable, Sequence
 from typing import Any
-
-import numpy as np
 
 from tfir.dialects.proto import messages
 from tfir.dialects.proto.attr_kinds import FIELDS
@@ -14,6 +13,7 @@ from tfir.dialects.proto.messages import Message
 from tfir.dialects.proto.tensors import TensorValue
 
 _LONG_STRING, _LONG_LIST, _SHOWN_ELEMENTS = 80, 30, 3
+_FLOAT32 = struct.Struct("f")
 _ASCII_ESCAPES = {
     **{byte: f"\\{byte:03o}" for byte in (*range(0x20), 0x7F)},
     **{ord(raw): f"\\{letter}" for raw, letter in zip("\n\r\t\"'\\", "nrt\"'\\", strict=True)},
@@ -45,7 +45,7 @@ def _string(data: bytes) -> str:
 
 def _float(value: float) -> str:
     short = f"{value:.6g}"
-    return short if np.float32(short) == np.float32(value) else f"{value:.9g}"
+    return short if _FLOAT32.pack(float(short)) == _FLOAT32.pack(value) else f"{value:.9g}"
 
 
 def _double(value: float) -> str:
