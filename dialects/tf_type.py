@@ -18,7 +18,7 @@ from xdsl.dialects.builtin import (
     UnrankedTensorType,
 )
 from xdsl.ir import Attribute, BuiltinAttribute, Data, Dialect, ParametrizedAttribute, TypeAttribute
-from xdsl.irdl import irdl_attr_definition
+from xdsl.irdl import ParamAttrDef, irdl_attr_definition
 
 from tfir.dialects.proto import dtypes, messages, shapes, tensors
 from tfir.dialects.proto.dtypes import REFERENCE_OFFSET, DType
@@ -31,10 +31,17 @@ if TYPE_CHECKING:  # running a GraphDef must not pay for importing the parser
     from xdsl.printer import Printer
 
 
+class _PlainType(ParametrizedAttribute, TypeAttribute):
+    """A type without parameters. `irdl_attr_definition` would take a millisecond for each."""
+
+    @classmethod
+    def get_irdl_definition(cls) -> ParamAttrDef:
+        return ParamAttrDef(cls.name, [])
+
+
 def _plain_type(mnemonic: str) -> Attribute:
-    bases = (ParametrizedAttribute, TypeAttribute)
-    definition: type[ParametrizedAttribute] = type(mnemonic, bases, {"name": f"tf_type.{mnemonic}"})
-    return irdl_attr_definition(definition)()
+    definition: type[_PlainType] = type(mnemonic, (_PlainType,), {"name": f"tf_type.{mnemonic}"})
+    return definition()
 
 
 class _HandleType(ParametrizedAttribute, TypeAttribute):
@@ -203,6 +210,10 @@ class ShapeAttr(Data[Shape], _Spelled):
 
 class _TensorLiteral(BuiltinAttribute, _Spelled):
     """Written in MLIR's own syntax, which `syntax.tensors` reads and prints."""
+
+    # Those of `BuiltinAttribute` come first, and would find all tensors equal.
+    __eq__ = Data.__eq__
+    __hash__ = Data.__hash__
 
     @classmethod
     def parse_parameter(cls, parser: "AttrParser") -> NoReturn:
