@@ -74,6 +74,11 @@ class Graph:
         graph._module_attributes = dict(module.attributes)
         return graph
 
+    @property
+    def interface(self) -> tfg.Interface:
+        """The feeds and fetches that the graph's text declared, such as a TFRT program's."""
+        return tfg.Interface.of(ModuleOp([], dict(self._module_attributes)))
+
     def to_module(self) -> ModuleOp:
         """A copy of the graph and its functions as IR. The weights are shared, being immutable."""
         with collector.paused():

@@ -34,9 +34,9 @@ _handles = count()
 class _Open:
     """All that a session holds until it is closed. Runs under way keep it alive."""
 
-    def __init__(self, graph: Graph, settings: Settings, readable: Sequence[Path]) -> None:
+    def __init__(self, graph: Graph, settings: Settings, planner: Planner) -> None:
         self.graph = graph
-        self.planner = Planner(graph.function, readable)
+        self.planner = planner
         self.prepare = lru_cache(MAX_EXECUTABLES)(partial(Executable, self.planner, settings))
         self.calls: dict[tuple[Any, ...], Call] = {}
         self.partial_runs: dict[str, PartialRun] = {}
@@ -74,7 +74,7 @@ class Session:
         self.graph = graph
         listed = [readable] if isinstance(readable, str | os.PathLike) else readable
         paths = [Path(path).absolute() for path in (graph.folder, *listed) if path is not None]
-        state = _Open(graph, Settings.resolve(jit, num_threads), paths)
+        state = _Open(graph, Settings.resolve(jit, num_threads), self._make_planner(paths))
         self._state: _Open | None = state
         self._calls = state.calls
         once = partial(Executable, state.planner, Settings.resolve("never", num_threads))
@@ -210,6 +210,9 @@ class Session:
         state, self._state, self._calls = self._state, None, {}
         if state is not None:
             state.planner.context.close()
+
+    def _make_planner(self, readable: Sequence[Path]) -> Planner:
+        return Planner(self.graph.function, readable)
 
     def _open(self) -> _Open:
         if (state := self._state) is None:

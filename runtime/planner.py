@@ -1,5 +1,6 @@
 """From `tfg` nodes to plans: prune them, bind their kernels and find their functions."""
 
+import threading
 from collections import ChainMap
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -17,7 +18,7 @@ from tfir.dialects.tf_type import FuncAttr
 from tfir.dialects.tfg import signature
 from tfir.runtime.executor import Plan, as_op_error
 from tfir.runtime.kernels import registry
-from tfir.runtime.kernels.context import Context, Function, FunctionRef
+from tfir.runtime.kernels.context import CURRENT_RUN, Context, Function, FunctionRef
 from tfir.runtime.kernels.registry import Kernel
 from tfir.runtime.scheduler import Scheduler
 
@@ -38,6 +39,7 @@ class Planner:
         self.context = Context(self._function, readable)
         self._kernels: dict[tfg.NodeOp, Kernel] = {}
         self._functions: dict[FunctionRef, Plan] = {}
+        self._lock = threading.RLock()  # Threads must not each import a function and its state.
 
     def plan(
         self,
@@ -46,7 +48,7 @@ class Planner:
         targets: Sequence[tfg.NodeOp] = (),
     ) -> Plan:
         """The plan that takes the feeds, runs the targets and returns the fetches."""
-        with collector.paused():
+        with self._lock, collector.paused():
             nodes = needed(feeds, fetches, targets)
             self._require_kernels(nodes)
             demands = _demands(nodes, feeds, fetches, targets) if self.prunes_branches else {}
@@ -75,11 +77,17 @@ class Planner:
 
     def _function(self, ref: FunctionRef) -> Function:
         """Planned at its first call, so that a function can call itself."""
+        plan: Plan | None = None
 
         def call(*arguments: Any) -> Sequence[Any]:
-            if ref not in self._functions:
-                self._functions[ref] = self._plan_function(ref)
-            return self._functions[ref](*arguments)
+            nonlocal plan
+            if plan is None:
+                with self._lock:
+                    plan = self._functions[ref] = self._functions.get(ref) or self._plan_function(
+                        ref
+                    )
+            CURRENT_RUN.get().check_deadline()  # Every loop and recursion comes through here.
+            return plan(*arguments)
 
         return call
 
@@ -97,7 +105,13 @@ class Planner:
         return self.plan(arguments, fetches, _control_results(function))
 
     def _require_kernels(self, nodes: list[tfg.NodeOp]) -> None:
-        """One error for all the ops that have no kernel, in these nodes and what they call."""
+        """One error for all the ops that have no kernel."""
+        if missing := self.missing_kernels(nodes):
+            ops = ", ".join(f"{op} (node {n.node_name!r})" for op, n in sorted(missing.items()))
+            raise UnimplementedError(f"no kernel for {ops}")
+
+    def missing_kernels(self, nodes: list[tfg.NodeOp]) -> dict[str, tfg.NodeOp]:
+        """Each op without a kernel, and a node of it, in these nodes and what they call."""
         missing: dict[str, tfg.NodeOp] = {}
         seen: set[tfg.FuncOp] = set()
         pending = [nodes]
@@ -113,9 +127,7 @@ class Planner:
                             pending.append(needed(*boundary(function)))
                 if not has_kernel:
                     missing.setdefault(node.op_type, node)
-        if missing:
-            ops = ", ".join(f"{op} (node {n.node_name!r})" for op, n in sorted(missing.items()))
-            raise UnimplementedError(f"no kernel for {ops}")
+        return missing
 
 
 def needed(

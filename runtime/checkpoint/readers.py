@@ -89,6 +89,10 @@ class Bundle:
         pieces = [(r, partial(self._read, part, dtype, slices.shape_of(r))) for r, part in stored]
         return Saved(dtype, shape, pieces)
 
+    def names(self) -> list[bytes]:
+        """Those of the tensors. The key of a slice starts with a zero byte."""
+        return [name for name in self._entries if not name.startswith(b"\0")]
+
     def _slice(self, name: bytes, proto: Message) -> Message:
         record = self._entries.get(slices.key(name, proto))
         if record is None:
