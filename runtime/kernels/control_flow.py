@@ -9,7 +9,7 @@ from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.shapes import Shape
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require, scalar, zeros
-from tfir.runtime.kernels.context import CURRENT_RUN, Context, FunctionRef
+from tfir.runtime.kernels.context import Context, FunctionRef
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 
 
@@ -71,13 +71,11 @@ def while_(*, cond: FunctionRef, body: FunctionRef, context: Context) -> Kernel:
 
     def run(*initial: Array) -> Sequence[Array]:
         values: Sequence[Array] = initial
-        check_deadline = CURRENT_RUN.get().check_deadline
         while True:
             condition = test(*values)
             require(len(condition) == 1, "the condition must return one value")
             if not is_true(condition[0]):
                 return values
-            check_deadline()
             values = step(*values)
 
     return run
@@ -93,7 +91,6 @@ def for_(*, body: FunctionRef, context: Context) -> Kernel:
             raise InvalidArgumentError(f"a loop from {first} by {stride} never reaches {end}")
         values: Sequence[Array] = initial
         for index in range(first, end, stride or 1):
-            CURRENT_RUN.get().check_deadline()
             values = step(np.array(index, np.int32), *values)
         return values
 

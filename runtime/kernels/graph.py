@@ -11,12 +11,14 @@ from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 
 IDENTITIES = (
     "DebugGradientIdentity",
+    "DebugGradientRefIdentity",
     "GuaranteeConst",
     "Identity",
     "PlaceholderWithDefault",
     "PreventGradient",
     "RefIdentity",
     "StopGradient",
+    "XlaSharding",
 )
 
 

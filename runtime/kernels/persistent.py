@@ -52,6 +52,13 @@ class Vector(Generic[T]):
             level = chain.from_iterable(node or _BLANK for node in level)
         return islice(level, self._size)
 
+    def present(self) -> list[T]:
+        """The items that are not missing, in time that follows their number and not the length."""
+        level: list[Any] = [self._root] if self._root else []
+        for _ in range(self._shift, -1, -_BITS):
+            level = [child for node in level for child in node if child is not None]
+        return level
+
     def set(self, index: int, item: T | None) -> "Vector[T]":
         """A copy with one item changed, and longer if the index is past the end."""
         grown = self if index < self._size else self.resize(index + 1)

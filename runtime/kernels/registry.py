@@ -66,6 +66,9 @@ _COMMON_FAMILIES = (
     "pooling",
     "normalization",
     "variables",
+    "restore",
+    "tensor_list",
+    "lookup",
 )
 
 _FACTORIES: dict[str, Factory] = {}

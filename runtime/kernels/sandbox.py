@@ -20,9 +20,11 @@ from tfir.runtime.kernels.registry import Kernel, kernel
 
 _FORBIDDEN = {
     "write files": """
-        CalibrationStatisticsSaver CreateSummaryDbWriter CreateSummaryFileWriter DatasetToTFRecord
-        DistributedSave DumpTensor ExperimentalDatasetToTFRecord MergeV2Checkpoints Save SaveDataset
-        SaveDatasetV2 SaveSlices SaveV2 WriteFile""",
+        CalibrationStatisticsSaver CloseSummaryWriter CreateSummaryDbWriter CreateSummaryFileWriter
+        DatasetToTFRecord DistributedSave DumpTensor ExperimentalDatasetToTFRecord
+        FlushSummaryWriter ImportEvent MergeV2Checkpoints Save SaveDataset SaveDatasetV2 SaveSlices
+        SaveV2 SummaryWriter WriteAudioSummary WriteFile WriteGraphSummary WriteHistogramSummary
+        WriteImageSummary WriteRawProtoSummary WriteScalarSummary WriteSummary""",
     "run Python": "EagerPyFunc PyFunc PyFuncStateless",
     "use the network": """
         DataServiceDataset DataServiceDatasetV2 DataServiceDatasetV3 DataServiceDatasetV4 Recv

@@ -183,7 +183,7 @@ def get_item(*, element_dtype: DType) -> Kernel:
         if item is not None:
             return item
         shape = shapes.merge(source.element_shape, shape_from_tensor(hint))
-        others = () if elements.is_known(shape) else source.items
+        others = () if elements.is_known(shape) else source.items.present()
         return zeros(source.shape_of(others, shape), element_dtype.numpy)
 
     return run
