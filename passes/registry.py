@@ -33,6 +33,10 @@ _BUILT_IN: dict[str, str] = {
     "simplify": "simplify:Simplify",
     "strip-default-attrs": "strip_default_attrs:StripDefaultAttrs",
     "strip-devices": "strip_devices:StripDevices",
+    "freeze-variables": "freeze_variables:FreezeVariables",
+    "infer-shapes": "infer_shapes:InferShapes",
+    "set-input-shape": "set_input_shape:SetInputShape",
+    "strip-training": "strip_training:StripTraining",
     "functionalize-control-flow": "functionalize_control_flow:FunctionalizeControlFlow",
     "specialize-full-types": "specialize_full_types:SpecializeFullTypes",
     "infer-full-types": "infer_full_types:InferFullTypes",
@@ -42,6 +46,7 @@ _BUILT_IN: dict[str, str] = {
     "lower-tfg-to-prim": "native.lower:LowerToPrim",
     "hoist-prim": "native.hoist:HoistFromLoops",
     "fuse-prim": "native.fuse:FusePrim",
+    "band-prim": "native.band:BandKernels",
     "elide-prim-copies": "native.elide_copies:ElideCopies",
 }
 _registered: dict[str, type[ModulePass]] = {}

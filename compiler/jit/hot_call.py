@@ -46,8 +46,8 @@ class _CopyPlanner(Planner):
 
     def kernel(self, node: tfg.NodeOp) -> Kernel:
         """Only calls use this planner's own context, which finds the copied functions."""
-        calls = any(tfg.callees(node))
-        return self._special_kernel(node) or (super() if calls else self._on_session).kernel(node)
+        bind = super().kernel if any(tfg.callees(node)) else self._on_session.kernel
+        return self._special_kernel(node) or bind(node)
 
 
 class HotCall:
@@ -94,7 +94,7 @@ class HotCall:
 
     def shortcut(self) -> Callable[..., list[Any] | None] | None:
         """Native code for the whole call, if there is any."""
-        entry, context = self._whole and self._whole.shortcut, self._session.context
+        entry, context = self._whole.shortcut if self._whole else None, self._session.context
         if entry is None or not self._versions:
             return entry
         version = self._checked_version
@@ -116,7 +116,7 @@ class HotCall:
         return copy
 
     def _link(self, node: tfg.NodeOp, copy: tfg.NodeOp) -> None:
-        """A kernel with state of its own, such as a random stream, serves every copy of its node."""
+        """A kernel with state, such as a random stream, serves every copy of its node."""
         if _has_state(node):
             copy.attributes[_ORIGINAL] = attr_value.integer(len(self._originals))
             self._originals.append(node)

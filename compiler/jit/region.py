@@ -80,10 +80,9 @@ class Region:
         return *types, *[arguments[position].tobytes() for position in self._static]
 
     def _dispatch(self, *values: Any) -> Any:
-        if all(type(value) is np.ndarray for value in values):
-            if (entry := self._native.get(self._key(values))) is not None:
-                return entry(*[np.asarray(value, order="C") for value in values])
-        return None
+        are_arrays = all(type(value) is np.ndarray for value in values)
+        entry = self._native.get(self._key(values)) if are_arrays else None
+        return entry and entry(*[np.asarray(value, order="C") for value in values])
 
     def _compile(self, arguments: Sequence[Array]) -> None:
         from tfir.runtime.native import entry, program, target
@@ -103,8 +102,9 @@ class Region:
                 return self._compile(arguments)
             _remember(self._mixed, self._key(arguments), self._without(refusal), _MOST_COUNTED)
         else:
-            to_kernels(lowered)
-            assembled = program.assemble(lowered, target.host(), self._settings.num_threads)
+            host, threads = target.host(), self._settings.num_threads
+            to_kernels(lowered, threads, host.cache_bytes)
+            assembled = program.assemble(lowered, host, threads)
             call = entry.entry(assembled, self._dispatch)
             _remember(self._native, self._key(arguments), call, _MOST_COMPILED)
             self.shortcut = self._dispatch if self._static else call

@@ -32,7 +32,7 @@ class Settings:
         return cls(jit, int(threads))
 
     def is_hot(self, calls: int, seconds: float, price: float) -> bool:
-        """Whether the time that calls have taken justifies paying `price` seconds to speed them up."""
+        """Whether the time that calls have taken justifies spending `price` seconds on them."""
         return self.jit == "always" or (self.jit == "auto" and calls > 1 and seconds >= price)
 
 

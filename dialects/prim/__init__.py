@@ -15,6 +15,7 @@ Prim = Dialect(
         ops.BufferOp,
         ops.CheckOp,
         ops.ConstantOp,
+        ops.ForkOp,
         ops.FuncOp,
         ops.IfOp,
         ops.LaunchOp,

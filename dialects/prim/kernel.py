@@ -6,7 +6,8 @@ from typing import NamedTuple
 from tfir.dialects.prim.layout import coalesce
 from tfir.dialects.proto.dtypes import DType
 
-REDUCTIONS = ("sum", "product", "greatest", "least")
+REDUCTIONS = ("sum", "product", "greatest", "least", "greatest_number")
+"""The last passes over NaN; the two before it do not."""
 
 
 class Term(NamedTuple):

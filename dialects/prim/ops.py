@@ -14,6 +14,7 @@ from xdsl.irdl import (
     result_def,
     traits_def,
     var_operand_def,
+    var_region_def,
     var_result_def,
 )
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
@@ -201,3 +202,13 @@ class RepeatOp(IRDLOperation):
     body = region_def("single_block")
     traits = traits_def(NoTerminator())
     assembly_format = "$flag $body attr-dict `:` type($flag)"
+
+
+@irdl_op_definition
+class ForkOp(IRDLOperation):
+    """Runs its regions of launches in any order, each on one thread."""
+
+    name = "prim.fork"
+    bands = var_region_def("single_block")
+    traits = traits_def(NoTerminator())
+    assembly_format = "$bands attr-dict"

@@ -1,8 +1,10 @@
 """Building `prim` functions from tensors that behave like NumPy's: views are free."""
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from typing import Any, TypeAlias, TypeVar
 
 import attrs
@@ -228,8 +230,11 @@ class Builder:
             x.broadcast(shape) if isinstance(x, Tensor) else self.full(shape, x, kind)
             for x in operands
         ]
-        result = dtype or (DType.bool if function in _PREDICATES else kind), shape
-        return self.emit(ops.MapOp, inputs, [result], {"function": StringAttr(function)})[0]
+        finer = next(filter(None, map(_finer_shape, inputs)), None)
+        inputs = [x.reshape(finer) for x in inputs] if finer else inputs
+        result = dtype or (DType.bool if function in _PREDICATES else kind), finer or shape
+        (output,) = self.emit(ops.MapOp, inputs, [result], {"function": StringAttr(function)})
+        return output.reshape(shape) if finer else output
 
     def select(self, condition: Tensor, a: Operand, b: Operand) -> Tensor:
         return self.map("select", condition, a, b)
@@ -267,8 +272,12 @@ class Builder:
         unless(0 < sum(piece.size for piece in inputs) == math.prod(shape), "the pieces do not fit")
         if len(inputs) == 1 and filled[0][1].covers(math.prod(shape)):
             return inputs[0].reshape(shape)
-        places = LayoutsAttr(tuple(place for _, place in filled))
-        return self.emit(ops.AssembleOp, inputs, [(dtype, shape)], {"places": places})[0]
+        inputs = [x.reshape(_finer_shape(x) or x.shape) for x in inputs]
+        places = [
+            dense(x.shape).through(place) for x, (_, place) in zip(inputs, filled, strict=True)
+        ]
+        properties = {"places": LayoutsAttr(tuple(filter(None, places)))}
+        return self.emit(ops.AssembleOp, inputs, [(dtype, shape)], properties)[0]
 
     def check(self, condition: Tensor) -> None:
         """Hand the call over to the NumPy kernels unless every element is true."""
@@ -282,6 +291,20 @@ class Builder:
         else:
             wide = indices.cast(DType.int64)
             self.check((wide >= 0) & (wide < limit))
+
+
+def _finer_shape(x: Tensor) -> Dims | None:
+    """The shape that `x` was computed in, if a reshape has since merged some dimensions.
+
+    Fusion can follow a dimension that is split, but not one that is merged. So an op works in the
+    finer shape, and leaves the merging to its users.
+    """
+    if isinstance(x.source, np.ndarray) or (made := type_of(x.source)).shape == x.shape:
+        return None
+    ours, theirs = (
+        {*accumulate(shape, operator.mul, initial=1)} for shape in (x.shape, made.shape)
+    )
+    return made.shape if ours < theirs and x.layout.covers(made.size) else None
 
 
 def _tensor_value(array: Array, dtype: DType) -> tensors.TensorValue:

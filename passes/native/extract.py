@@ -50,7 +50,7 @@ def graph_to_function(module: ModuleOp) -> tfg.FuncOp:
     if graph is None or "main" in tfg.functions(module):
         raise InvalidArgumentError("the module must have a tfg.graph, and no function 'main'")
     fed, fetched = interface.find(graph)
-    feeds = {}
+    feeds: dict[SSAValue, tuple[str, Attribute]] = {}
     for node in (node for node in tfg.nodes(graph) if node in fed):
         value = node.outputs[0]
         shape = node.attrs["shape"] if node.op_type in PLACEHOLDERS else None

@@ -172,8 +172,8 @@ class _Lowering:
             inputs = [values[value] for value in node.inputs]
             blockers = [values.get(value) for value in node.control_inputs]
             blockers += () if node.op_type in LENIENT else inputs
-            outputs = next((each for each in blockers if isinstance(each, Refused)), None)
-            outputs = outputs or self._node(node, inputs)
+            refused = next((each for each in blockers if isinstance(each, Refused)), None)
+            outputs = refused or self._node(node, inputs)
             if isinstance(outputs, Refused):
                 values.update(dict.fromkeys(node.results, outputs))
             else:

@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -209,7 +210,7 @@ def _torn(
     constant: set[object],
 ) -> set[tfg.NodeOp]:
     """The native nodes that share a list, string or handle with something outside their region."""
-    neighbours = defaultdict(list)
+    neighbours: dict[Any, list[Any]] = defaultdict(list)
     for user in (*nodes, function.terminator):
         for value in user.inputs:
             if value.owner not in constant and not _can_cross(value):
@@ -224,7 +225,7 @@ def _torn(
     }
 
 
-def _connected(neighbours: Mapping[object, list[object]]) -> Iterator[list[object]]:
+def _connected(neighbours: Mapping[Any, list[Any]]) -> Iterator[list[Any]]:
     seen = set()
     for start in neighbours:
         if start not in seen:

@@ -1,12 +1,14 @@
 """The passes between lowering and code generation, in order."""
 
 from tfir.dialects.prim import ops
+from tfir.passes.native.band import BandKernels
 from tfir.passes.native.elide_copies import elide_copies
 from tfir.passes.native.fuse import fuse
 from tfir.passes.native.hoist import hoist
 
 
-def to_kernels(function: ops.FuncOp) -> None:
+def to_kernels(function: ops.FuncOp, threads: int, cache_bytes: int) -> None:
     hoist(function)
     fuse(function)
     elide_copies(function)
+    BandKernels(threads, cache_bytes).rewrite(function)

@@ -11,6 +11,7 @@ from tfir.dialects.proto.dtypes import DType
 
 POINTER = ir.PointerType()
 Operand: TypeAlias = "Value | float"
+_Operator: TypeAlias = Callable[["Value", Operand], "Value"]
 
 
 @lru_cache(maxsize=512)
@@ -123,7 +124,7 @@ def _in_memory(dtype: DType) -> DType:
     return DType.uint8 if dtype is DType.bool else dtype
 
 
-def _operator(on_floats: str, on_signed: str, on_unsigned: str = "") -> Any:
+def _operator(on_floats: str, on_signed: str, on_unsigned: str = "") -> "_Operator":
     def apply(self: "Value", other: Operand) -> "Value":
         on_integers = on_signed if is_signed(self.dtype) else on_unsigned or on_signed
         emit = getattr(self.code.builder, on_floats if self.dtype.is_floating else on_integers)
@@ -157,6 +158,9 @@ class Value:
     def __neg__(self) -> "Value":
         builder = self.code.builder
         return self.like(builder.fneg(self.raw)) if self.dtype.is_floating else self.lift(0) - self
+
+    def __invert__(self) -> "Value":
+        return self.compare("==", 0)
 
     def __lt__(self, other: Operand) -> "Value":
         return self.compare("<", other)
@@ -201,8 +205,7 @@ class Value:
     def multiply_add(self, factor: Operand, addend: Operand) -> "Value":
         if self.dtype.is_floating:
             return self.call("fmuladd", factor, addend)
-        total: Value = self * factor + addend
-        return total
+        return self * factor + addend
 
     def bits_as(self, dtype: DType) -> "Value":
         return self.like(self.code.builder.bitcast(self.raw, llvm_type(dtype, self.lanes)), dtype)

@@ -49,8 +49,7 @@ def _reduce_exp(x: Value) -> tuple[Value, Value]:
 
 
 def _power_of_two(exponent: Value) -> Value:
-    power: Value = (exponent + (127 << 23)).bits_as(DType.float32)
-    return power
+    return (exponent + (127 << 23)).bits_as(DType.float32)
 
 
 def _exp_of_negative(x: Value) -> Value:
@@ -64,8 +63,7 @@ def exp(x: Value) -> Value:
     # 2**128 is no float, so the top of the range is scaled in two steps.
     top = exponent.at_most(127 << 23)
     scale = _power_of_two(top).where(x < _UNDERFLOW, 0)
-    result: Value = scale.multiply_add(fraction, scale) * _power_of_two(exponent - top)
-    return result
+    return scale.multiply_add(fraction, scale) * _power_of_two(exponent - top)
 
 
 def _expm1_of_moderate(x: Value) -> Value:
@@ -82,14 +80,13 @@ def expm1(x: Value) -> Value:
 def tanh(x: Value) -> Value:
     size = x.call("fabs").at_most(10)
     grown = _expm1_of_moderate(size + size)
-    result: Value = grown / (grown + 2)
+    result = grown / (grown + 2)
     return result.call("copysign", x)
 
 
 def sigmoid(x: Value) -> Value:
     small = _exp_of_negative(x.call("copysign", -1))
-    result: Value = small.where(x > 0, 1) / (small + 1)
-    return result
+    return small.where(x > 0, 1) / (small + 1)
 
 
 def log(x: Value) -> Value:
@@ -101,7 +98,7 @@ def log(x: Value) -> Value:
     n = exponent.where(is_subnormal, exponent - 23).convert(DType.float32)
     s = (m - 1) / (m + 1)
     log_m = (s * s * s).multiply_add(_polynomial(s * s, [2 / 3, 2 / 5, 2 / 7, 2 / 9]), s + s)
-    result: Value = n.multiply_add(_LN2_HIGH, n.multiply_add(_LN2_LOW, log_m))
+    result = n.multiply_add(_LN2_HIGH, n.multiply_add(_LN2_LOW, log_m))
     special = x.where(x < 0, math.nan).where(x.compare("==", 0), -math.inf)
     return special.where((x > 0) & (x < math.inf), result)
 
@@ -109,7 +106,7 @@ def log(x: Value) -> Value:
 def log1p(x: Value) -> Value:
     # The second factor undoes the rounding of 1 + x.
     total = x + 1
-    result: Value = log(total) * (x / (total - 1))
+    result = log(total) * (x / (total - 1))
     return result.where(total.compare("==", 1) | x.compare("==", math.inf), x)
 
 
@@ -130,8 +127,7 @@ def _erfc_of_size(x: Value) -> Value:
     high = (size.bits_as(DType.int32) & -(1 << 12)).bits_as(DType.float32)
     rest = (high - size) * (high + size)
     correction = _polynomial(rest, [1 / math.factorial(k) for k in range(5)])
-    result: Value = _exp_of_negative(-(high * high)) * (scaled * correction)
-    return result
+    return _exp_of_negative(-(high * high)) * (scaled * correction)
 
 
 def erfc(x: Value) -> Value:
@@ -141,5 +137,5 @@ def erfc(x: Value) -> Value:
 
 def erf(x: Value) -> Value:
     near = x * _polynomial(x * x, _interpolate(_erf_over_root, 0, 1, 6))
-    far: Value = (x.lift(1) - _erfc_of_size(x)).call("copysign", x)
+    far = (x.lift(1) - _erfc_of_size(x)).call("copysign", x)
     return far.where(x.call("fabs") < 1, near)

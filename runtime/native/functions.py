@@ -28,12 +28,10 @@ def _absolute(x: Value) -> Value:
 def _divide(a: Value, b: Value) -> Value:
     """Integers never trap: a zero divisor is for a `prim.check` to report, and overflow wraps."""
     if a.dtype.is_floating:
-        quotient: Value = a / b
-        return quotient
+        return a / b
     b = b.where(b.compare("==", 0), 1)
     negates = b.compare("==", -1) if is_signed(b.dtype) else b < 0
-    quotient = a / b.where(negates, 1)
-    return quotient.where(negates, -a)
+    return (a / b.where(negates, 1)).where(negates, -a)
 
 
 def cast(x: Value, dtype: DType) -> Value:
@@ -99,6 +97,7 @@ FOLDS = {
     "product": MAPS["multiply"],
     "greatest": MAPS["maximum"],
     "least": MAPS["minimum"],
+    "greatest_number": Value.at_least,
 }
 
 

@@ -1,4 +1,4 @@
-"""LLVM IR for a scheduled kernel: `kernel(bases, operands, first_task, end_task)`.
+"""LLVM IR for a scheduled kernel: `kernel(bases, operands, first_task, end_task, member)`.
 
 Each operand is two words: an index into the array `bases`, and a byte offset from that base.
 """
@@ -37,7 +37,7 @@ class _Scope(NamedTuple):
 
 
 def emit_kernel(module: Any, name: str, schedule: Schedule) -> None:
-    _Emitter(Code(module, name, pointers=2, integers=2), schedule).emit()
+    _Emitter(Code(module, name, pointers=2, integers=3), schedule).emit()
 
 
 class _Emitter:
@@ -75,7 +75,8 @@ class _Emitter:
                 index /= loop.trips
             return self._nest(self.schedule.loops[len(shared) :], steps)
 
-        self.code.repeat(*self.code.integers, task)  # type: ignore[call-arg, arg-type]
+        first, end, _ = self.code.integers
+        self.code.repeat(first, end, task)
         self.code.builder.ret(self.code.literal(0).raw)
 
     def _nest(self, loops: Sequence[Loop], steps: dict[Loop, Value]) -> Sequence[Value]:

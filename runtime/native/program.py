@@ -1,30 +1,26 @@
 """From a fused `prim.func` to a program for the driver."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
-from weakref import WeakValueDictionary
 
 import attrs
 import numpy as np
-from llvmlite import ir
 from xdsl.ir import Block, Operation, SSAValue
 
 from tfir.dialects.prim import ops
 from tfir.dialects.prim.attributes import ArrayType, type_of
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.native import constants, driver, memory
-from tfir.runtime.native.loop_nest import emit_kernel
+from tfir.runtime.native.driver import ARENA, DONE, FIRST_ARGUMENT, IF_FALSE, IF_TRUE, NEXT, PROGRAM
+from tfir.runtime.native.kernel_cache import compile_kernels
 from tfir.runtime.native.schedule import Schedule, schedule
-from tfir.runtime.native.target import Library, Target
+from tfir.runtime.native.target import Target
 from tfir.runtime.native.team import Team, team
 
 # In estimated cycles.
-_WORTH_SHARING = 8_000  # about five times what it takes to deal out a launch and collect it
+_WORTH_SHARING = 6_000  # a few times what it takes to deal out a launch and collect it
 _CHUNK = 12_000
 _BETWEEN_INTERRUPTS = 30_000_000
 _CHUNKS_PER_THREAD = 16
-
-_PROGRAM, _ARENA, _FIRST_ARGUMENT = range(3)  # the bases; the results follow the arguments
 
 
 @attrs.frozen
@@ -42,30 +38,8 @@ class Program:
     """The code and the constants that `words` holds the addresses of."""
 
 
-@attrs.define(eq=False)
-class _Compiled:
-    address: int
-    library: Library
-
-
-_KERNELS: WeakValueDictionary[Schedule, _Compiled] = WeakValueDictionary()
-
-
-def _compile(schedules: Iterable[Schedule], target: Target) -> dict[Schedule, _Compiled]:
-    found = {each: _KERNELS.get(each) for each in schedules}
-    missing = {f"kernel{n}": each for n, each in enumerate(found) if found[each] is None}
-    if missing:
-        module = ir.Module()
-        for name, each in missing.items():
-            emit_kernel(module, name, each)
-        library = Library(module, missing, target)
-        for name, each in missing.items():
-            found[each] = _KERNELS[each] = _Compiled(library.addresses[name], library)
-    return {each: compiled for each, compiled in found.items() if compiled is not None}
-
-
 def assemble(function: ops.FuncOp, target: Target, threads: int) -> Program:
-    return _Assembler(function, threads, target).finish()
+    return _Assembler(function, target, threads).finish()
 
 
 class _Use(NamedTuple):
@@ -77,19 +51,21 @@ class _Use(NamedTuple):
 
 
 class _Assembler:
-    def __init__(self, function: ops.FuncOp, threads: int, target: Target) -> None:
-        self.threads, self.target = threads, target
+    def __init__(self, function: ops.FuncOp, target: Target, threads: int) -> None:
+        self.target, self.threads = target, threads
         self.words = [0] * driver.FIRST_INSTRUCTION
         self.launches: dict[int, Schedule] = {}
         self.uses: list[_Use] = []
         self.constants: list[tuple[_Use, constants.Request]] = []
+        # Time is the position of an instruction.
         self.lifetimes: dict[SSAValue, memory.Lifetime] = {}
+        self.scratch: set[SSAValue] = set()
         self.has_loops = self.is_shared = False
         end = function.block.last_op
         assert isinstance(end, ops.YieldOp)
         self.arguments, self.results = list(function.block.args), list(end.operands)
         self._block(function.block)
-        self._jump(driver.DONE)
+        self._jump(DONE)
 
     def _block(self, block: Block) -> None:
         for op in block.ops:
@@ -99,62 +75,85 @@ class _Assembler:
         words = self.words
         match op:
             case ops.LaunchOp():
-                self._launch(op)
+                self._launch(op, may_share=True)
             case ops.CheckOp():
-                words[self._branch(op.views[0]) + 2] = driver.FAILED
+                words[self._branch(op.operands[0], op.views[0].layout.offset) + IF_FALSE] = (
+                    driver.FAILED
+                )
             case ops.IfOp():
-                test = self._branch(op.views[0])
+                test = self._branch(op.operands[0], op.views[0].layout.offset)
                 self._block(op.then_region.block)
-                skip = self._jump(0)
-                words[test + 2] = len(words)
+                skip = self._jump(DONE)
+                words[test + IF_FALSE] = len(words)
                 self._block(op.else_region.block)
-                words[skip + 1 : skip + 3] = [len(words)] * 2
+                words[skip + IF_TRUE] = words[skip + IF_FALSE] = len(words)
             case ops.RepeatOp():
                 self._loop(op)
+            case ops.ForkOp():
+                self._fork(op)
 
     def _loop(self, op: ops.RepeatOp) -> None:
         self.has_loops = True
-        flag = ops.Operand(op.flag, 0)
-        entry = self._branch(flag)
+        entry = self._branch(op.flag, 0)
         start, first_use = len(self.words), len(self.uses)
         self._block(op.body.block)
-        self.words[self._branch(flag) + 1] = start
-        self.words[entry + 2] = len(self.words)
+        self.words[self._branch(op.flag, 0) + IF_TRUE] = start
+        self.words[entry + IF_FALSE] = len(self.words)
         # What was written before the loop is needed again by its next iteration.
         for use in self.uses[first_use:]:
-            if (lifetime := self.lifetimes[use.buffer]).first < start:
-                self.lifetimes[use.buffer] = lifetime._replace(last=len(self.words) - 1)
+            if self.lifetimes[use.buffer].first < start:
+                self._keep(use.buffer, len(self.words) - 1)
 
-    def _branch(self, flag: ops.View | ops.Operand) -> int:
-        """A branch that falls through either way, until a target is patched."""
+    def _fork(self, op: ops.ForkOp) -> None:
+        words, position, first_use, count = (
+            self.words,
+            len(self.words),
+            len(self.uses),
+            len(op.bands),
+        )
+        self.is_shared |= self.threads > 1
+        words += [driver.driver().fork, 0, count, count, *[0] * count]
+        for index, band in enumerate(op.bands):
+            words[position + driver.OPERANDS + index] = len(words)
+            self.scratch.update(each.result for each in band.ops if isinstance(each, ops.BufferOp))
+            launches = [each for each in band.ops if isinstance(each, ops.LaunchOp)]
+            words[[self._launch(each, may_share=False) for each in launches][-1] + NEXT] = DONE
+        words[position + NEXT] = len(words)
+        # Bands run in any order, so what they share lives through all of them.
+        for use in self.uses[first_use:]:
+            if use.buffer not in self.scratch:
+                self._keep(use.buffer, position)
+                self._keep(use.buffer, len(words) - 1)
+
+    def _branch(self, flag: SSAValue, offset: int) -> int:
+        """A branch that falls through either way, until a destination is patched."""
         position = len(self.words)
-        self.words += [0, position + 5, position + 5]
-        offset = flag.layout.offset if isinstance(flag, ops.View) else flag.offset
-        self._operand(position, ops.Operand(flag[0], offset))
+        self.words += [0, *[position + driver.FLAG + 2] * 2]
+        self._operand(position, ops.Operand(flag, offset))
         return position
 
-    def _jump(self, target: int) -> int:
-        self.words += [0, target, target, _PROGRAM, 0]
-        return len(self.words) - 5
+    def _jump(self, destination: int) -> int:
+        position = len(self.words)
+        self.words += [0, destination, destination, PROGRAM, 0]
+        return position
 
-    def _launch(self, op: ops.LaunchOp) -> None:
+    def _launch(self, op: ops.LaunchOp, *, may_share: bool) -> int:
         kernel, position = op.kernel.data, len(self.words)
         indices = [index for index, term in enumerate(kernel.terms) if term.is_access]
         operands = dict(zip(indices, (operand for _, operand in op.accesses), strict=True))
-        known = (
-            i for i, (buffer, _) in operands.items() if isinstance(buffer.owner, ops.ConstantOp)
-        )
+        known = [i for i in indices if isinstance(operands[i].buffer.owner, ops.ConstantOp)]
         plan = self.launches[position] = schedule(kernel, frozenset(known), self.target)
-        chunks = self._chunks(plan)
+        chunks = self._chunks(plan) if may_share else 1
         self.is_shared |= chunks > 1
-        self.words += [0, position + 4 + 2 * len(operands), plan.tasks, chunks]
+        self.words += [0, position + driver.OPERANDS + 2 * len(operands), plan.tasks, chunks]
         for index, operand in operands.items():
             self._operand(position, operand, plan if index == plan.packed else None)
+        return position
 
     def _chunks(self, plan: Schedule) -> int:
-        if self.threads == 1 or plan.tile.cycles < _WORTH_SHARING:
+        if self.threads == 1 or plan.cycles < _WORTH_SHARING:
             return 1
-        each = min(max(int(plan.tile.cycles / self.threads / _CHUNK), 1), _CHUNKS_PER_THREAD)
+        each = min(max(int(plan.cycles / self.threads / _CHUNK), 1), _CHUNKS_PER_THREAD)
         return min(each * self.threads, plan.tasks)
 
     def _operand(self, time: int, operand: ops.Operand, packed_for: Schedule | None = None) -> None:
@@ -163,38 +162,51 @@ class _Assembler:
         self.words += [0, 0]
         if not isinstance(source := buffer.owner, ops.ConstantOp):
             self.uses.append(use)
-            first = self.lifetimes[buffer].first if buffer in self.lifetimes else time
-            self.lifetimes[buffer] = memory.Lifetime(first, time, type_of(buffer).nbytes)
+            self._keep(buffer, time)
         elif packed_for is None:
             self.constants.append((use, constants.Request(source.value.data)))
         else:
             request = constants.Request(source.value.data, packed_for, offset)
             self.constants.append((use._replace(offset=0), request))
 
+    def _keep(self, buffer: SSAValue, time: int) -> None:
+        first, last, size = self.lifetimes.get(buffer) or (time, time, type_of(buffer).nbytes)
+        self.lifetimes[buffer] = memory.Lifetime(min(first, time), max(last, time), size)
+
     def finish(self) -> Program:
         words = np.array(self.words, np.int64)
-        outside = {b: _FIRST_ARGUMENT + n for n, b in enumerate(self.arguments + self.results)}
-        inside = {b: lifetime for b, lifetime in self.lifetimes.items() if b not in outside}
-        offsets, arena_size = memory.plan_arena(inside)
-        for position, buffer, offset in self.uses:
-            words[position : position + 2] = (
-                outside.get(buffer, _ARENA),
-                offsets.get(buffer, 0) + offset,
-            )
+        arena_size = self._place_buffers(words)
         arrays = constants.place([request for _, request in self.constants])
         for ((position, _, offset), _), array in zip(self.constants, arrays, strict=True):
-            words[position : position + 2] = (
-                _PROGRAM,
-                array.ctypes.data + offset - words.ctypes.data,
-            )
-        code = _compile(self.launches.values(), self.target)
+            words[position : position + 2] = PROGRAM, array.ctypes.data + offset - words.ctypes.data
+        code = compile_kernels(self.launches.values())
         for position, plan in self.launches.items():
             words[position] = code[plan].address
-        cycles = sum(plan.tile.cycles for plan in self.launches.values())
+        cycles = sum(plan.cycles for plan in self.launches.values())
         helpers = team(self.threads) if self.is_shared else None
         words[driver.TEAM] = helpers.address if helpers else 0
         words[driver.FUEL] = _BETWEEN_INTERRUPTS // (cycles + 1) + 1
         arguments, results = ([*map(type_of, side)] for side in (self.arguments, self.results))
+        referenced = code, arrays
         return Program(
-            words, arena_size, arguments, results, helpers, cycles, self.has_loops, (code, arrays)
+            words, arena_size, arguments, results, helpers, cycles, self.has_loops, referenced
         )
+
+    def _place_buffers(self, words: Array) -> int:
+        """Fill in the operands, and give the arena's size. Each thread's scratch is at its end."""
+        ends = self.arguments + self.results
+        places = {buffer: (FIRST_ARGUMENT + n, 0) for n, buffer in enumerate(ends)}
+        words[driver.BASE_COUNT] = scratch_base = FIRST_ARGUMENT + len(ends)
+        for base, field in ((ARENA, driver.SCRATCH_START), (scratch_base, driver.SCRATCH_SIZE)):
+            offsets, words[field] = memory.plan_arena(
+                {
+                    buffer: lifetime
+                    for buffer, lifetime in self.lifetimes.items()
+                    if buffer not in places and (buffer in self.scratch) == (base != ARENA)
+                }
+            )
+            places.update((buffer, (base, offset)) for buffer, offset in offsets.items())
+        for position, buffer, offset in self.uses:
+            base, start = places[buffer]
+            words[position : position + 2] = base, start + offset
+        return int(words[driver.SCRATCH_START] + self.threads * words[driver.SCRATCH_SIZE])

@@ -12,9 +12,8 @@ from tfir.dialects.proto.tensors import Array
 from tfir.runtime.native.target import Target
 from tfir.runtime.native.tiling import Tile, choose_tile, dependencies, reduced_terms
 
-CACHE_BYTES = 512 << 10
-"""How much a core can count on keeping in its second-level cache."""
 _ENOUGH_TASKS = 64
+_BYTES_PER_CYCLE = 32
 
 
 class Loop(NamedTuple):
@@ -46,6 +45,12 @@ class Schedule(NamedTuple):
     @property
     def tasks(self) -> int:
         return math.prod(loop.trips for loop in self.shared_loops)
+
+    @property
+    def cycles(self) -> float:
+        """An estimate for one core, whose second-level cache holds the operands."""
+        moved = sum(_bytes(self.kernel, term) for term in self.kernel.accesses)
+        return self.tile.cycles + moved / _BYTES_PER_CYCLE
 
     def tiles(self, dim: int) -> int:
         return -(-self.kernel.sizes[dim] // self.tile.extents[dim])
@@ -97,7 +102,9 @@ def schedule(kernel: Kernel, constants: frozenset[int], target: Target) -> Sched
     along_vectors = [i for i in packable if tile.vector in dependencies(kernel)[i]]
     is_outer_product = tile.vector is not None and tile.vector < len(kernel.shape)
     packed = along_vectors[0] if along_vectors and is_outer_product else None
-    return Schedule(kernel, tile, _order_loops(kernel, tile), packed, target)
+    return Schedule(
+        kernel, tile, _order_loops(kernel, tile, target.cache_bytes // 2), packed, target
+    )
 
 
 def _is_matrix(kernel: Kernel, index: int) -> bool:
@@ -118,7 +125,7 @@ def _bytes(kernel: Kernel, term: Term, without: frozenset[int] = frozenset()) ->
     return min(span, math.prod(n for n, _ in moves)) * term.dtype.numpy.itemsize
 
 
-def _order_loops(kernel: Kernel, tile: Tile) -> tuple[Loop, ...]:
+def _order_loops(kernel: Kernel, tile: Tile, room: int) -> tuple[Loop, ...]:
     """Row-major, unless that would sweep a factor too large for the cache once for each row."""
     tiles = [-(-size // n) for size, n in zip(kernel.shape, tile.extents, strict=False)]
     loops = [Loop(dim, count) for dim, count in enumerate(tiles) if count > 1]
@@ -133,15 +140,15 @@ def _order_loops(kernel: Kernel, tile: Tile) -> tuple[Loop, ...]:
         return tuple(loops)
     fixed = frozenset(loop.dim for loop in batch)
     left_bytes, right_bytes = _bytes(kernel, left, fixed), _bytes(kernel, right, fixed)
-    if right_bytes <= min(CACHE_BYTES, 2 * left_bytes):
+    if right_bytes <= min(room, 2 * left_bytes):
         return (*batch, *rows, *columns)
     # A block of rows stays in the cache while each panel of columns passes over it.
     outside: list[Loop] = []
-    while len(rows) > 1 and left_bytes > CACHE_BYTES * rows[0].trips:
+    while len(rows) > 1 and left_bytes > room * rows[0].trips:
         left_bytes //= rows[0].trips
         outside.append(rows.pop(0))
     dim, count, _ = rows[0]
-    fewest = min(-(-left_bytes // (2 * CACHE_BYTES)), count)
+    fewest = min(-(-left_bytes // (3 * room // 2)), count)
     blocks = min(range(fewest, min(2 * fewest, count + 1)), key=lambda n: -count % n)
     step = -(-count // blocks)
     ordered = (

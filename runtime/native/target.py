@@ -1,17 +1,23 @@
 """The processor that code is made for, and the way from LLVM IR to addresses."""
 
+import contextlib
 from collections.abc import Iterable
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 from llvmlite import ir
+
+_CACHE_SIZE = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
 
 
 class Target(NamedTuple):
     triple: str
     cpu: str
     features: str
+    cache_bytes: int = 512 << 10
+    """The second-level cache of one core."""
 
     @property
     def is_x86(self) -> bool:
@@ -38,7 +44,11 @@ class Target(NamedTuple):
 @cache
 def host() -> Target:
     features = llvm.get_host_cpu_features().flatten()
-    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+    target = Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+    with contextlib.suppress(OSError, ValueError):  # only Linux has the file
+        kilobytes = int(_CACHE_SIZE.read_text().strip().removesuffix("K"))
+        return target._replace(cache_bytes=min(max(kilobytes, 256), 2048) << 10)
+    return target
 
 
 class Library:

@@ -127,11 +127,19 @@ class _Model:
             )
             if sums + held + 1 > self.target.registers:
                 return None
+            loads *= self._panel_penalty(tile)
             chain = _LATENCY * (1 if is_dot else unrolled)
             step = max(loads / 2, work / 2, chain) + loads / 8 + 0.5
             outside += _HORIZONTAL_FOLD * outputs + sums if is_dot else 0
         each = step * math.prod(trips[self.rank :]) + outside + _TILE_OVERHEAD
         return tile._replace(cycles=each * math.prod(trips[: self.rank]))
+
+    def _panel_penalty(self, tile: Tile) -> float:
+        """A panel of weights must stay in the cache while the next is fetched beside it."""
+        if not self.packable or tile.vector is None or tile.vector >= self.rank:
+            return 1
+        panel = math.prod(self.kernel.reduced) * tile.extents[tile.vector] * 4
+        return max(panel / self.target.cache_bytes * 2, 1) ** 2
 
     def _held(self, counts: list[int], tile: Tile, operands: list[int]) -> int:
         """Registers that keep one factor while the rows of the other go by."""

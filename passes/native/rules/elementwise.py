@@ -67,7 +67,7 @@ def _reciprocal(x: Tensor) -> Tensor:
 
 
 def _power(x: Tensor, y: Tensor) -> Tensor:
-    exponents = np.unique(y.known) if y.known is not None else ()
+    exponents = np.unique([] if y.known is None else y.known)
     unless(len(exponents) == 1 and x.dtype.is_floating, "the exponent is not one constant")
     exponent, x = float(exponents[0]), x.broadcast(np.broadcast_shapes(x.shape, y.shape))
     if exponent == 0.5:

@@ -7,6 +7,7 @@ import numpy as np
 
 from tfir.dialects.prim.layout import dense, strided
 from tfir.passes.native.builder import Operand, Tensor, unless
+from tfir.passes.native.rules import winograd
 from tfir.passes.native.rules.movement import padded
 from tfir.passes.native.rules.table import Site, rule
 from tfir.runtime.kernels import pooling, windows
@@ -36,6 +37,8 @@ def sliding(x: Tensor, window: Window, fill: float) -> Tensor:
 
 def convolve(x: Tensor, filters: Tensor, window: Window) -> Tensor:
     """`filters` is [*kernel, channels of a group, outputs of all groups]."""
+    if tile := winograd.tile_size(x, filters, window):
+        return winograd.convolve(x, filters, window, tile)
     *_, depth, outputs = filters.shape
     groups, outer = x.shape[-1] // depth, (x.shape[0], *window.output)
     # Both become [batch, *output, group, output in the group, *kernel, channel in the group].
@@ -112,10 +115,9 @@ def pool(site: Site, x: Tensor, *given: Tensor) -> Tensor:
     x = _channels_last(x, spec.data_format)
     window = spec.window(x.shape[1:-1])
     if site.op.startswith("Max"):
-        lowest = pooling.lowest(x.dtype.numpy)
-        result = site.builder.reduce("greatest", x.rank, sliding(x, window, lowest)).apply(
-            "maximum", lowest
-        )
+        start = pooling.start_of_maximum(x.dtype.numpy, x.rank)
+        found = site.builder.reduce("greatest_number", x.rank, sliding(x, window, start))
+        result = site.builder.select(found > start, found, start)
     else:
         counts = np.zeros((*window.output, 1), x.dtype.numpy)  # padding does not count
         for tap in windows.taps(window, x.shape[1:-1]) if any(window.before + window.after) else ():
