@@ -12,6 +12,7 @@ from tfir.compiler.builder.elements import Operation, Tensor, Variable
 from tfir.compiler.calls import Call, resolve_fetch
 from tfir.compiler.graph import Graph
 from tfir.compiler.jit import Executable, Settings
+from tfir.dialects import tfg
 from tfir.dialects.proto.errors import ArgumentTypeError, InvalidArgumentError
 from tfir.runtime import structure
 from tfir.runtime.planner import Planner
@@ -204,6 +205,15 @@ class Session:
         if partial_run.is_finished:
             runs.pop(handle, None)
         return rebuild(iter(results))
+
+    def variables(self) -> dict[str, Any]:
+        """The read-only value of each initialized variable in the graph, by its node's name."""
+        from tfir.runtime.kernels.variables import VARIABLES, variable_of
+
+        planner = self._open().planner
+        nodes = tfg.nodes(self.graph.body, *VARIABLES)
+        found = {node.node_name: variable_of(planner.kernel(node)()) for node in nodes}
+        return {name: each.read() for name, each in found.items() if each and each.is_initialized}
 
     def close(self) -> None:
         """Release the session's state, and cancel ops that wait on a queue."""

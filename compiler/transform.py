@@ -16,8 +16,8 @@ def transform(graph: Graph, pipeline: str, feeds: Iterable[Any], fetches: Iterab
     passes = registry.parse_pipeline(pipeline)
     module = graph.to_module()
     declared = tfg.Interface.of(module)
-    fed = _names(graph, feeds) or [*declared.feeds]
-    fetched = _names(graph, fetches) or [*declared.fetches]
+    fed = names_of(graph, feeds) or [*declared.feeds]
+    fetched = names_of(graph, fetches) or [*declared.fetches]
     signatures = {} if fetched else graph.signatures
     if not fetched and (signatures or graph.startup):
         fetched = sorted(declared.fetched_nodes(graph.body))
@@ -39,7 +39,7 @@ def transform(graph: Graph, pipeline: str, feeds: Iterable[Any], fetches: Iterab
     return result
 
 
-def _names(graph: Graph, elements: Any) -> list[str]:
+def names_of(graph: Graph, elements: Any) -> list[str]:
     listed = [elements] if isinstance(elements, str | Tensor | Operation) else elements
     found = map(graph.find, listed)
     return [each.node_name if isinstance(each, tfg.NodeOp) else tensor_name(each) for each in found]

@@ -12,6 +12,7 @@ from tfir.dialects.tfg.order import MERGES, in_order, is_back_edge
 from tfir.passes import library
 from tfir.passes.scope import Scope, needs_all, scopes
 from tfir.passes.shapes.analysis import Analysis
+from tfir.runtime import planner
 from tfir.runtime.kernels.control_flow import is_true
 
 _CHOICES = ("Case", "If", "StatelessCase", "StatelessIf")
@@ -51,6 +52,9 @@ def _fold_choice(scope: Scope, facts: Analysis, node: tfg.NodeOp) -> None:
     else:
         return
     has_effects = scope.effects.of_function(callee.symbol.data)
+    # A call runs all of its function's effects, while such a branch runs only those that it needs.
+    if has_effects and planner.is_inlined(node) and not all(v.first_use for v in node.outputs):
+        return
     scope.become(
         node,
         "StatefulPartitionedCall" if has_effects else "PartitionedCall",

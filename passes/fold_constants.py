@@ -50,8 +50,11 @@ class FoldConstants(ModulePass):
 
     def _fold(self, scope: Scope, node: tfg.NodeOp) -> None:
         constants = dict.fromkeys(filter(None, map(tfg.producer, node.inputs)))
-        given = {const.results[0]: _tensor(const) for const in constants}
-        if not scope.fed.isdisjoint(constants) or scope.effects(node) or not node.outputs:
+        attributes = {c.results[0]: c.attributes["value"] for c in constants if c not in scope.fed}
+        given: dict[SSAValue, TensorValue] = {
+            value: a.data for value, a in attributes.items() if isinstance(a, TensorAttr)
+        }
+        if len(given) < len(constants) or scope.effects(node) or not node.outputs:
             return
         if not is_used(node) and node not in scope.pinned:
             return
@@ -68,12 +71,6 @@ class FoldConstants(ModulePass):
         if results is not None:
             waits = [value for each in (node, *constants) for value in each.control_inputs]
             _replace(scope, node, results, waits)
-
-
-def _tensor(const: tfg.NodeOp) -> TensorValue:
-    attribute = const.attributes["value"]
-    assert isinstance(attribute, TensorAttr)
-    return attribute.data
 
 
 def _stored_size(tensor: TensorValue) -> int:

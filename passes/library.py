@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Set
 
-from xdsl.dialects.builtin import ArrayAttr, ModuleOp, SymbolRefAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, SymbolRefAttr
 from xdsl.ir import Attribute, Operation
 
 from tfir.dialects import tfg
@@ -73,3 +73,13 @@ def runs(node: tfg.NodeOp, op_types: Set[str], functions: Mapping[str, tfg.FuncO
         seen |= new
         pending += [name for name in new if name in functions]
     return not seen.isdisjoint(op_types)
+
+
+def forget_port_attrs(function: tfg.FuncOp, *names: str) -> None:
+    """Remove some attributes from all of a function's arguments and results."""
+    for side in ("arg_attrs", "res_attrs"):
+        if isinstance(ports := function.attributes.get(side), ArrayAttr):
+            function.attributes[side] = ArrayAttr(
+                DictionaryAttr({key: a for key, a in port.data.items() if key not in names})
+                for port in ports.data
+            )

@@ -8,9 +8,9 @@ from xdsl.passes import ModulePass
 from tfir.dialects import tfg
 from tfir.dialects.tfg import edit
 from tfir.dialects.tfg.order import in_order
-from tfir.passes.scope import Scope, is_used, needs_all, scopes, sources, users
+from tfir.passes.scope import HANDLES, Scope, is_used, needs_all, scopes, users
 
-_INERT = ("Const", "Identity", "IdentityN", "NoOp")
+_INERT = ("Const", "Identity", "IdentityN", "NoOp", *HANDLES)
 _NEARBY = 8
 """How many operands a node may have for them to be searched for an implied edge."""
 
@@ -56,13 +56,12 @@ def _drop_edges(scope: Scope) -> None:
 
 
 def _implied(scope: Scope, node: tfg.NodeOp) -> set[object]:
-    """Nodes that have run, and were live, whenever this one runs. Its own controls don't count."""
+    """Nodes that this one waits for even without a control edge from them."""
     if not needs_all(node):
         return set()
-    # A fed value does not wait for its node, and so neither for what that waits for.
-    direct = [source for value in node.inputs if (source := tfg.producer(value))]
-    found: set[object] = {source for source in direct if source not in scope.fed}
-    for parent in sources(node):
-        if parent not in scope.fed and needs_all(parent) and len(parent.operands) <= _NEARBY:
-            found.update(source for source in sources(parent) if source not in scope.fed)
+    found: set[object] = set(map(scope.plain_source, node.inputs))
+    for value in node.operands:
+        parent = scope.plain_source(value)
+        if parent is not None and len(parent.operands) <= _NEARBY:
+            found.update(map(scope.plain_source, parent.operands))
     return found

@@ -2,11 +2,9 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
 from tfir.dialects import tfg
-from tfir.dialects.tfg.order import V1_CONTROL_FLOW
 from tfir.dialects.tfg.verify import is_reference
 from tfir.passes.scope import Scope, is_used, scopes
 
@@ -42,13 +40,6 @@ class RemoveIdentities(ModulePass):
                     _bypass(scope, node)
 
 
-def _plain_source(scope: Scope, value: SSAValue) -> tfg.NodeOp | None:
-    """A value's producer, if waiting for that node is the same as waiting for the value."""
-    source = tfg.producer(value)
-    is_plain = source and source.op_type not in V1_CONTROL_FLOW and source not in scope.fed
-    return source if is_plain else None
-
-
 def _bypass(scope: Scope, node: tfg.NodeOp) -> None:
     inputs, controls = node.inputs, node.control_inputs
     # An IdentityN gives no output before it has every input.
@@ -56,7 +47,7 @@ def _bypass(scope: Scope, node: tfg.NodeOp) -> None:
         return
     token = None
     if node.control.first_use:
-        source = _plain_source(scope, inputs[0]) if len(inputs) == 1 else None
+        source = scope.plain_source(inputs[0]) if len(inputs) == 1 else None
         if source is None:
             return
         token = source.control
@@ -66,7 +57,7 @@ def _bypass(scope: Scope, node: tfg.NodeOp) -> None:
 
 
 def _hand_name_back(scope: Scope, node: tfg.NodeOp) -> None:
-    source = _plain_source(scope, node.inputs[0]) if len(node.operands) == 1 else None
+    source = scope.plain_source(node.inputs[0]) if len(node.operands) == 1 else None
     if source is None or not scope.fetches or source in scope.pinned:
         return
     # A node with effects may own a resource that goes by its name.

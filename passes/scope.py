@@ -16,8 +16,11 @@ from tfir.dialects.tfg.ops import ARG_NAME, DEVICE
 from tfir.dialects.tfg.order import MERGES, V1_CONTROL_FLOW, in_order, post_order
 from tfir.dialects.tfg.verify import is_reference
 from tfir.runtime.kernels.graph import IDENTITIES
+from tfir.runtime.planner import is_inlined
 
 COLOCATION = "_class"
+HANDLES = ("HashTableV2", "VarHandleOp")
+"""These count as stateful, but only name a resource: when they run makes no difference."""
 _COLOCATED_WITH = "loc:@"
 _ALIASING = frozenset((*IDENTITIES, *V1_CONTROL_FLOW))
 # Setting one operand copies them all, so a user with more than this many is rewired only once.
@@ -138,6 +141,17 @@ class Scope:
                     found.update(user.outputs)
         return found
 
+    def plain_source(self, value: SSAValue) -> tfg.NodeOp | None:
+        """A value's producer, if to wait for that node is the same as to wait for the value.
+
+        A Switch's token is live on both sides, a fed node need not run at all, and a conditional
+        may run only the part of a branch that the value needs.
+        """
+        node = tfg.producer(value)
+        if node is None or node.op_type in V1_CONTROL_FLOW or node in self.fed or is_inlined(node):
+            return None
+        return node
+
     def is_wanted(self, node: tfg.NodeOp) -> bool:
         """Whether anything uses, feeds or fetches the node."""
         return is_used(node) or node in self.pinned or node in self._awaited
@@ -152,7 +166,8 @@ class Scope:
         known = self._anchored
 
         def is_anchor(node: tfg.NodeOp) -> bool:
-            return node.op_type in V1_CONTROL_FLOW or self.effects(node)
+            has_effects = self.effects(node) and node.op_type not in HANDLES
+            return has_effects or node.op_type in V1_CONTROL_FLOW
 
         def unknown_sources(node: tfg.NodeOp) -> list[tfg.NodeOp]:
             return [] if is_anchor(node) else [n for n in sources(node) if n not in known]
@@ -212,10 +227,7 @@ class Scope:
         """A control for each of the values that is anchored, to wait for in its place."""
         controls = []
         for value in filter(self.is_anchored, dict.fromkeys(values)):
-            source = tfg.producer(value)
-            # A Switch's own token is live on both sides, and a fed node need not run at all.
-            if source is None or source.op_type in V1_CONTROL_FLOW or source in self.fed:
-                source = self.add(beside, "after", "Identity", [value])
+            source = self.plain_source(value) or self.add(beside, "after", "Identity", [value])
             controls.append(source.control)
         return controls
 

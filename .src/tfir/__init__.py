@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tfir.compiler.extensions import register_kernel as register_kernel
     from tfir.compiler.extensions import register_op as register_op
     from tfir.compiler.formats import load as load
+    from tfir.compiler.freezing import freeze as freeze
     from tfir.compiler.graph import Graph as Graph
     from tfir.compiler.session import Session as Session
     from tfir.dialects.proto.dtypes import DType as DType
@@ -44,6 +45,7 @@ _EXPORTS = {
     ),
     "compiler.extensions": ("register_kernel", "register_op"),
     "compiler.formats": ("load",),
+    "compiler.freezing": ("freeze",),
     "compiler.graph": ("Graph",),
     "compiler.session": ("Session",),
     "dialects.proto.dtypes": ("DType", "as_dtype"),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from xdsl.dialects.builtin import ArrayAttr, FunctionType
+from xdsl.dialects.builtin import FunctionType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from tfir.dialects import attr_value
@@ -112,10 +112,7 @@ def set_control_results(function: FuncOp, controls: Mapping[str, SSAValue]) -> N
 
 def control_results(function: FuncOp) -> dict[str, SSAValue]:
     returned = function.terminator
-    listed = returned.attributes.get("control_ret_attrs")
-    entries = listed.data if isinstance(listed, ArrayAttr) else ()
-    names = [attr_value.text(entry.data.get(ARG_NAME)) for entry in entries]
-    names += [""] * (len(returned.control_inputs) - len(names))
+    names = [attr_value.text(entry.get(ARG_NAME)) for entry in returned.control_attrs]
     pairs = zip(names, returned.control_inputs, strict=False)
     return {name or f"control_{index}": value for index, (name, value) in enumerate(pairs)}
 

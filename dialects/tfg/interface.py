@@ -9,7 +9,7 @@ from tfir.dialects import attr_value
 from tfir.dialects.tfg.ops import GraphOp, NodeOp, nodes
 from tfir.dialects.tfg.order import PLACEHOLDERS
 
-_FEEDS, _FETCHES = "tfir.feeds", "tfir.fetches"
+FEEDS, FETCHES = "tfir.feeds", "tfir.fetches"
 
 
 def split_tensor_name(name: str) -> tuple[str, int | None]:
@@ -28,11 +28,11 @@ class Interface:
 
     @classmethod
     def of(cls, module: ModuleOp) -> "Interface":
-        found = (module.attributes.get(key) for key in (_FEEDS, _FETCHES))
+        found = (module.attributes.get(key) for key in (FEEDS, FETCHES))
         return cls(*(() if names is None else attr_value.to_python(names) for names in found))
 
     def attach(self, module: ModuleOp) -> None:
-        for key, names in ((_FEEDS, self.feeds), (_FETCHES, self.fetches)):
+        for key, names in ((FEEDS, self.feeds), (FETCHES, self.fetches)):
             module.attributes.pop(key, None)
             if names:
                 module.attributes[key] = attr_value.from_python(list(names))

@@ -28,6 +28,8 @@ from tfir.runtime.kernels.resources import Handle, Resource, resource_of
 
 R = TypeVar("R")
 
+VARIABLES = ("VarHandleOp", "Variable", "VariableV2")
+
 
 @attrs.define(eq=False)
 class _Storage(Reference):
@@ -149,7 +151,7 @@ def _wrong_dtype(variable: Variable, held: np.dtype[Any], wanted: np.dtype[Any])
     return InvalidArgumentError(f"variable {variable.name!r} holds {held}, not {wanted}")
 
 
-@kernel("Variable", "VariableV2", "VarHandleOp")
+@kernel(*VARIABLES)
 def variable(*, op: str, node_name: str, attrs: Mapping[str, Any], context: Context) -> Kernel:
     is_reference = op != "VarHandleOp"
     # Only VariableV2 binds the first assignment: Variable wrote an unknown shape as a scalar's.
