@@ -55,7 +55,7 @@ def _nearest(grid: Grid) -> Spans:
     return Spans(indices, np.ones(indices.shape, np.float32))
 
 
-def _bilinear(grid: Grid) -> Spans:
+def bilinear(grid: Grid) -> Spans:
     positions = grid.positions()
     below = np.floor(positions)
     fraction = positions - below
@@ -166,7 +166,7 @@ def reserve(shape: Sequence[int]) -> None:
 
 _METHODS: dict[str, Callable[[Grid], Spans]] = {
     "ResizeNearestNeighbor": _nearest,
-    "ResizeBilinear": _bilinear,
+    "ResizeBilinear": bilinear,
     "ResizeBicubic": _bicubic,
     "ResizeArea": _area,
 }
@@ -174,7 +174,7 @@ _METHODS: dict[str, Callable[[Grid], Spans]] = {
 
 @kernel(*_METHODS)
 def resize(*, op: str, align_corners: bool, half_pixel_centers: bool = False) -> Kernel:
-    def run(images: Array, size: Array) -> Array:
+    def run(images: Array, size: Array) -> Any:
         outputs = output_size(size)
         grids = _grids(images.shape, outputs, align_corners, half_pixel_centers)
         reserve((len(images), *outputs, images.shape[3]))
