@@ -1,5 +1,6 @@
 """`tfir-opt --check`: does each pass keep the graph's results?"""
 
+import gc
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -70,6 +71,7 @@ class Checker:
     def compare(self, module: ModuleOp, pass_name: str) -> None:
         """Raise an error that names the pass and the node if a result is no longer the same."""
         self._passes += 1
+        gc.collect()  # the driver pauses the collector, and each run leaves a graph behind
         try:
             graph, _ = self._snapshot(module)
             results = self._run(graph, self._fetches)

@@ -33,7 +33,7 @@ class _Expectation:
 def mismatches(text: str, name: str, first_line: int, errors: Sequence[OpError]) -> list[OpError]:
     """The errors that a text does not expect, and the expectations that no error met."""
     waiting = list(_expectations(text, name, first_line))
-    found = []
+    found: list[OpError] = []
     for error in errors:
         line = int(match[1]) if (match := _LINE.search(error.location or "")) else None
         met = next((e for e in waiting if e.line == line and e.pattern.search(error.detail)), None)

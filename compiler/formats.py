@@ -117,6 +117,8 @@ def _import_binary(stream: IO[bytes], name: str) -> Importer:
             graph_def, tensors = messages.GraphDef.FromString(stream.read()), {}
     except (DecodeError, ValueError):
         raise files.corrupt("GraphDef", name) from None
+    if not graph_def.ListFields():  # protobuf skips whatever it does not know
+        raise files.corrupt("GraphDef", name)
     return Importer(graph_def, name, tensors)
 
 
@@ -191,9 +193,8 @@ def to_bytes(module: ModuleOp, target: Format, **options: Any) -> bytes:
     if target is Format.MLIR:
         return to_text(module, **options).encode()
     if target is Format.BEF:
-        from tfir.passes.tfrt.from_tfg import lower_to_tfrt
-
         from tfir.compiler.bef import writer
+        from tfir.passes.tfrt.from_tfg import lower_to_tfrt
 
         if not _has_stock_functions(module):
             lower(module)

@@ -1,6 +1,7 @@
 """`tfir-opt`: read a model in any format, run passes on it, and write it in any format."""
 
 import argparse
+import gc
 import os
 import re
 import sys
@@ -125,7 +126,7 @@ class TfirOptMain(xDSLOptMain):
         """The errors. In text that is only reprinted, what TensorFlow lets pass is a warning."""
         if self.args.disable_verify and self._target is Format.MLIR:
             return []
-        errors, warnings = [], []
+        errors, warnings = list[OpError](), list[OpError]()
         for error, is_tolerable in verifier.faults(module):
             (warnings if is_tolerable and not self._is_strict else errors).append(error)
         self._report(warnings, "warning")
@@ -175,6 +176,8 @@ def main(args: Sequence[str] | None = None) -> int:
     try:
         with collector.paused():
             TfirOptMain(opt_arguments.DESCRIPTION, args).run()
+            if args is None:  # the process is about to end, so collecting the IR would be a waste
+                gc.freeze()
     except SystemExit as stop:
         return int(stop.code or 0)
     except MemoryError:

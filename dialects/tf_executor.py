@@ -92,7 +92,7 @@ class _ExecutorOp(ImportedOp):
             region = Region(Block([inner, _CLASSES["yield"].create(operands=inner.results)]))
         else:
             region = parser.parse_region()
-        last = region.block.last_op if len(region.blocks) == 1 else None
+        last = region.blocks[0].last_op if region.blocks else None
         ends = last is not None and last.name in ("tf_executor.fetch", "tf_executor.yield")
         data = [t for t in last.operand_types if t != CONTROL] if last and ends else []
         return cls.create(

@@ -339,7 +339,7 @@ class VersionAttr(Data[Version]):
 def dialect() -> Dialect:
     from tfir.dialects.full_type_attr import FullTypeAttr
 
-    attributes = [ShapeAttr, FuncAttr, PlaceholderAttr, VersionAttr, FullTypeAttr]
+    attributes = (ShapeAttr, FuncAttr, PlaceholderAttr, VersionAttr, FullTypeAttr)
     types = (CONTROL, OPAQUE_TENSOR, *_DTYPES, *_reference_types().values())
     own_types = [type(each) for each in types if each.name.startswith("tf_type.")]
     return Dialect("tf_type", [], [*attributes, *own_types])

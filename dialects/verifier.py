@@ -11,6 +11,7 @@ from tfir.dialects import attr_value, locations, tfg
 from tfir.dialects.proto.errors import InvalidArgumentError, OpError
 from tfir.dialects.tf_type import OpaqueTensorAttr
 from tfir.dialects.tfg import ops, signature
+from tfir.dialects.tfg.interface import FEEDS, FETCHES
 from tfir.dialects.tfg.structure import verify_structure
 from tfir.dialects.tfg.verify import verify_as_written, verify_node
 
@@ -39,8 +40,13 @@ def faults(module: ModuleOp) -> Iterator[Fault]:
         try:
             if tfrt.is_program(module):
                 tfrt.verify_program(module)
-        except OpError as error:
-            yield Fault(error)
+        except OpError as fault:
+            yield Fault(fault)
+    for key in module.attributes.keys() & (FEEDS, FETCHES):
+        names = module.attributes[key]
+        if not (isinstance(names, ArrayAttr) and all(map(attr_value.text, names))):
+            error = InvalidArgumentError(f"attribute {key!r} must be a list of names")
+            yield Fault(error.at(locations.where(module)))
     seen: set[str | None] = set()
     for op in module.ops:
         if isinstance(op, tfg.GraphOp | tfg.FuncOp):
@@ -60,7 +66,8 @@ def _structure_faults(module: ModuleOp) -> Iterator[Fault]:
         try:
             if isinstance(op, ops.TfgOp):
                 verify_structure(op)
-            else:
+            elif op is not module or [len(region.blocks) for region in op.regions] != [1]:
+                # A module's own check of its symbols would not say where the second one is.
                 op.verify(verify_nested_ops=False)
         except (OpError, DiagnosticException) as error:
             yield Fault(located(error, op))

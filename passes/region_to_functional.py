@@ -140,7 +140,7 @@ def _function(
     inside.update((result, result) for node in nodes for result in node.results)
     controls = [inside[token] for token in end.control_inputs if token in inside]
     for node in nodes:
-        node.detach()
+        block.detach_op(node)
         node.operands = [inside[value] for value in node.operands if value in inside]
         function.block.add_op(node)
     named = {pool.fresh(f"control{i}"): token for i, token in enumerate(controls)}
@@ -150,7 +150,7 @@ def _function(
 
 def _functional_attrs(
     op: RegionOp,
-    callees: list[Attribute],
+    callees: Sequence[Attribute],
     captures: Sequence[SSAValue],
     results: Sequence[SSAValue],
 ) -> dict[str, Any]:

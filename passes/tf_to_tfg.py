@@ -104,12 +104,11 @@ def _add_graph(module: ModuleOp, function: func.FuncOp, version: Version) -> Non
         feeds.append(node.node_name)
     returned, effects = body.convert(source, [])
     for name, value in zip(listed("outputs", "result", len(returned)), returned, strict=True):
-        node = tfg.producer(value)
-        if node is None or node.node_name != name or node.results[0] is not value:
-            node = body.add("Identity", [value], effects, [value], {}, name, function)
-        elif waits := [token for token in effects if token is not node.control]:
-            node = body.add("Identity", [value], waits, [value], {}, name, function)
-        fetches.append(node.node_name)
+        end = tfg.producer(value)
+        waits = [token for token in effects if end is None or token is not end.control]
+        if end is None or end.node_name != name or end.results[0] is not value or waits:
+            end = body.add("Identity", [value], effects, [value], {}, name, function)
+        fetches.append(end.node_name)
     tfg.Interface(feeds, fetches).attach(module)
 
 
@@ -178,7 +177,9 @@ class _Body:
         self, op: Operation, data: list[SSAValue], controls: list[SSAValue]
     ) -> list[SSAValue]:
         """Returns the tokens that tell when the op is done."""
-        if op.name in ("tf_executor.graph", "tf_executor.island") and len(op.regions) == 1:
+        if op.name in ("tf_executor.graph", "tf_executor.island"):
+            if [len(region.blocks) for region in op.regions] != [1]:
+                raise InvalidArgumentError("expected one region of one block")
             return self._container(op, controls)
         if op.name == "tf_executor.NextIteration.Sink":
             if len(data) != 2 or (node := tfg.producer(data[0])) is None:
@@ -200,7 +201,7 @@ class _Body:
         before = self._block.last_op
         outputs, done = self.convert(op.regions[0].block, controls)
         if op.name == "tf_executor.island":
-            inner = []
+            inner: list[SSAValue] = []
             last = self._block.last_op
             while isinstance(last, tfg.NodeOp) and last is not before:
                 inner.append(last.control)

@@ -19,7 +19,7 @@ from tfir.dialects.tf_type import CONTROL, OPAQUE_TENSOR, ShapeAttr, TensorAttr,
 from tfir.dialects.tfg import ops
 from tfir.dialects.tfg.edit import append_nodes
 from tfir.dialects.tfg.signature import MAX_PORTS, Signature
-from tfir.dialects.tfg.verify import verify_node
+from tfir.dialects.tfg.verify import check_constant, verify_node
 
 NODE_PARTS = frozenset(
     (
@@ -115,7 +115,7 @@ class GraphBody:
             value = attrs[name]
             if value.HasField("tensor"):
                 tensors[name] = tensor = weights.get(name) or self._tensor(value)
-                key += name, type(tensor)
+                key += name, tensor.data.dtype if isinstance(tensor, TensorAttr) else None
             else:
                 key += name, value.SerializeToString()
         form = self._forms.get(found := tuple(key))
@@ -141,6 +141,7 @@ class GraphBody:
         inputs, outputs = (
             [tensor_type(port.dtype) for port in side] for side in declared.ports(attributes)
         )
+        check_constant(node_def.op, attributes)
         self._spend_ports(len(inputs))
         checked = None if declared.takes_references else inputs
         return _Form(node_class, attributes, checked, [*outputs, CONTROL])

@@ -41,7 +41,8 @@ def export_graph(graph: tfg.GraphOp | None, library: Mapping[str, tfg.FuncOp]) -
     version = Version(GRAPH_DEF_VERSION) if graph is None else graph.version
     if version != Version():
         graph_def.versions.CopyFrom(messages.VersionDef(**version._asdict()))
-    for body in [*library.values(), *([] if graph is None else [graph])]:
+    parts: list[tfg.FuncOp | tfg.GraphOp | None] = [*library.values(), graph]
+    for body in filter(None, parts):
         try:
             if isinstance(body, tfg.FuncOp):
                 exporter.add_function(graph_def.library, body)
@@ -130,7 +131,7 @@ class _Exporter:
         for pick in function.block.ops:
             if isinstance(pick, tfg.GetResultOp):
                 source = pick.operands[0]
-                base = names[node] if (node := tfg.producer(source)) else spelled.get(source, "")
+                base = names[owner] if (owner := tfg.producer(source)) else spelled.get(source, "")
                 index = "" if pick.index is None else str(pick.index)
                 spelled[pick.results[0]] = ":".join(filter(None, (base, pick.arg_name, index)))
         return spelled

@@ -86,7 +86,7 @@ def _without_contents(
     if depth == len(_PATH):
         contents.append(piece(start, end))
         return _MARK + (len(contents) - 1).to_bytes(4)
-    parts, copied = [], start
+    parts, copied = list[bytes](), start
     for tag, first, content, stop in fields(stream, start, end):
         if stop - content >= LARGE and tag == _PATH[depth] << 3 | _DELIMITED:
             inner = _without_contents(stream, content, stop, depth + 1, contents)

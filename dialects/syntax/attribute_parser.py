@@ -20,7 +20,7 @@ from tfir.dialects.tf_type import OpaqueTensor, OpaqueTensorAttr, ShapeAttr, Ten
 
 T = TypeVar("T")
 
-MAX_NESTING = 64
+MAX_NESTING = 48
 """How deep attributes, types and regions may nest, all counted together."""
 MAX_ALIAS_GROWTH = 1 << 22
 """How many characters aliases may add to a text, beyond a hundred times its length."""

@@ -72,6 +72,13 @@ class _Located:
         raise InvalidArgumentError(message[:400]).at(where) from None
 
 
+class _Values(dict[str, tuple[SSAValue, ...]]):
+    """The values in scope. xDSL copies them all for each region; we take a region's back out."""
+
+    def copy(self) -> "_Values":
+        return self
+
+
 class Parser(AttributeParser):
     def __init__(
         self,
@@ -82,6 +89,7 @@ class Parser(AttributeParser):
         first_line: int = 1,
     ) -> None:
         super().__init__(ctx, text, name, position)
+        self.ssa_values = _Values()
         self.node_lines = NodeLines(self)
         self._file = StringAttr(name)
         self._line, self._line_start, self._counted = first_line, 0, 0
@@ -175,12 +183,16 @@ class Parser(AttributeParser):
         self, arguments: Sequence[parser.Parser.Argument] | None = None
     ) -> Region | None:
         parse = super().parse_optional_region
-        return self.nested(lambda: parse(arguments))
+        count = len(self.ssa_values)
+        region = self.nested(lambda: parse(arguments))
+        while len(self.ssa_values) > count:
+            self.ssa_values.popitem()
+        return region
 
     def parse_isolated_region(self, arguments: Sequence[parser.Parser.Argument]) -> Region:
         """A region of one block that shares no value with what is around it."""
         outer = self.ssa_values, self.forward_ssa_references, self._first_uses
-        self.ssa_values, self.forward_ssa_references, self._first_uses = {}, {}, {}
+        self.ssa_values, self.forward_ssa_references, self._first_uses = _Values(), {}, {}
         region = self.parse_region(arguments)
         self._check_all_defined()
         self.ssa_values, self.forward_ssa_references, self._first_uses = outer
@@ -252,7 +264,7 @@ class Parser(AttributeParser):
 
     def _origin_names(self, origins: list[str]) -> list[str]:
         """Expand the aliases, which may be defined after their use, among `#alias` and `=name`."""
-        names, seen, pending = [], set(), origins[::-1]
+        names, seen, pending = [], set[str](), origins[::-1]
         while pending and len(seen) < 256:
             origin = pending.pop()
             if origin.startswith("="):

@@ -115,7 +115,9 @@ def _function(parser: "Parser", op_type: type[ops.FuncOp]) -> Operation:
     if parser.parse_optional_keyword("generic"):
         attributes["generic"] = UnitAttr()
     attributes["sym_name"] = parser.parse_symbol_name()
-    arguments, arg_attrs, result_types, res_attrs = [], [], [], []
+    arguments: list[Parser.Argument] = []
+    arg_attrs: list[Attribute] = []
+    result_types, res_attrs = [], []
 
     def argument() -> None:
         data = parser.parse_argument()

@@ -183,7 +183,8 @@ class Attrs(Mapping[str, Any]):
 
 @cache
 def node_class(op_type: str) -> type[NodeOp]:
-    return type(op_type, (NodeOp,), {"name": f"tfg.{op_type}", "op_type": op_type})
+    class_name = op_type if op_type.isidentifier() else "CustomOp"
+    return type(class_name, (NodeOp,), {"name": f"tfg.{op_type}", "op_type": op_type})
 
 
 class GraphOp(TfgOp):
