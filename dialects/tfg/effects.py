@@ -45,22 +45,29 @@ class Effects:
 
     def of_function(self, name: str) -> bool:
         if name not in self._functions:
-            self._functions[name] = self._search(name)
+            self._search(name)
         return self._functions[name]
 
-    def _search(self, start: str) -> bool:
-        seen, pending = {start}, [start]
+    def _search(self, start: str) -> None:
+        """Settle every function that `start` reaches, so that each is looked at only once."""
+        callers: dict[str, list[str]] = {start: []}
+        pending, stateful = [start], []
         while pending:
-            function = self._library.get(pending.pop())
-            if function is None:
-                return True
-            for node in nodes(function):
-                if _is_stateful(node):
-                    return True
-                called = {callee.symbol.data for callee in callees(node)} - seen
-                seen |= called
-                pending += called
-        return False
+            name = pending.pop()
+            function = self._library.get(name)
+            body = [] if function is None or name in self._functions else nodes(function)
+            if function is None or self._functions.get(name) or any(map(_is_stateful, body)):
+                stateful.append(name)
+                continue
+            for called in {callee.symbol.data for node in body for callee in callees(node)}:
+                if called not in callers:
+                    pending.append(called)
+                callers.setdefault(called, []).append(name)
+        self._functions.update(dict.fromkeys(callers, False))
+        while stateful:
+            if not self._functions[name := stateful.pop()]:
+                self._functions[name] = True
+                stateful += callers[name]
 
 
 def _is_stateful(node: NodeOp) -> bool:
