@@ -29,7 +29,9 @@ NATIVE_DTYPES = frozenset(
     + [DType[f"{sign}int{bits}"] for sign in ("", "u") for bits in (8, 16, 32, 64)]
 )
 _PREDICATES = ("equal", "unequal", "less", "at_most")
-_FLOAT32_ONLY = ("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "erfc")
+_IN_VECTORS = ("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "erfc")  # for float32
+_FROM_C_LIBRARY = (*_IN_VECTORS, "sin", "cos", "pow", "fmod")
+_MOST_C_CALLS = 2048  # beyond this, NumPy's vector code is worth leaving native code for
 
 
 class Unsupported(Exception):
@@ -224,8 +226,8 @@ class Builder:
         kind, shape = given[-1].dtype, given[0].shape
         if any(tensor.shape != shape for tensor in given):
             shape = np.broadcast_shapes(*(tensor.shape for tensor in given))
-        if function in _FLOAT32_ONLY and kind is not DType.float32:
-            raise Unsupported(f"there is no native {function} of {kind}")
+        if function in _FROM_C_LIBRARY and not (function in _IN_VECTORS and kind is DType.float32):
+            unless(kind.is_floating and math.prod(shape) <= _MOST_C_CALLS, "NumPy does it faster")
         inputs = [
             x.broadcast(shape) if isinstance(x, Tensor) else self.full(shape, x, kind)
             for x in operands

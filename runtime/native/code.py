@@ -61,7 +61,7 @@ class Code:
         value = _literal(dtype, lanes, str(number))
         return Value(self, value, dtype, lanes, is_number=str(number) != "nan")
 
-    def intrinsic(self, name: str, result: Any, args: Sequence[Any]) -> Any:
+    def external(self, name: str, result: Any, args: Sequence[Any]) -> Any:
         module = self.function.module
         signature = ir.FunctionType(result, [arg.type for arg in args])
         callee = module.globals.get(name) or ir.Function(module, signature, name)
@@ -200,7 +200,7 @@ class Value:
         vector = f"v{self.lanes}" if self.lanes > 1 else ""
         name = f"llvm.{intrinsic}.{vector}f{8 * self.dtype.numpy.itemsize}"
         args = [self.raw, *(self.lift(other).raw for other in others)]
-        return self.like(self.code.intrinsic(name, self.raw.type, args))
+        return self.like(self.code.external(name, self.raw.type, args))
 
     def multiply_add(self, factor: Operand, addend: Operand) -> "Value":
         if self.dtype.is_floating:

@@ -53,6 +53,24 @@ def _intrinsic(name: str) -> Callable[[Value], Value]:
     return lambda x: x.call(name)
 
 
+def _from_c_library(name: str, *args: Value) -> Value:
+    code, scalar = args[0].code, args[0].lane(0)
+    name += "f" if scalar.dtype is DType.float32 else ""
+    lanes = ([arg.lane(lane).raw for arg in args] for lane in range(args[0].lanes))
+    return code.gather([scalar.like(code.external(name, scalar.raw.type, each)) for each in lanes])
+
+
+def _elementary(name: str, x: Value) -> Value:
+    in_vectors: Callable[[Value], Value] = getattr(elementary, name)
+    return in_vectors(x) if x.dtype is DType.float32 else _from_c_library(name, x)
+
+
+def _sigmoid(x: Value) -> Value:
+    if x.dtype is DType.float32:
+        return elementary.sigmoid(x)
+    return x.lift(1) / (_from_c_library("exp", -x) + 1)
+
+
 MAPS: dict[str, Callable[..., Any]] = {
     "copy": lambda x: x,
     "add": operator.add,
@@ -75,19 +93,16 @@ MAPS: dict[str, Callable[..., Any]] = {
     "floor": _intrinsic("floor"),
     "ceil": _intrinsic("ceil"),
     "rint": _intrinsic("rint"),
-    "exp": elementary.exp,
-    "expm1": elementary.expm1,
-    "log": elementary.log,
-    "log1p": elementary.log1p,
-    "tanh": elementary.tanh,
-    "sigmoid": elementary.sigmoid,
-    "erf": elementary.erf,
-    "erfc": elementary.erfc,
+    "sigmoid": _sigmoid,
+    **{name: partial(_elementary, name) for name in ("exp", "expm1", "log", "log1p", "tanh")},
+    **{name: partial(_elementary, name) for name in ("erf", "erfc")},
+    **{name: partial(_from_c_library, name) for name in ("sin", "cos", "pow", "fmod")},
 }
 
 COSTS = {
     **dict.fromkeys(("divide", "sqrt", "exp", "tanh", "sigmoid"), 20),
     **dict.fromkeys(("expm1", "log", "log1p", "erf", "erfc"), 40),
+    **dict.fromkeys(("sin", "cos", "pow", "fmod"), 500),
     **dict.fromkeys(("copy", "literal"), 0),
 }
 """In simple instructions, where that is not 1."""

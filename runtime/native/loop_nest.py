@@ -250,7 +250,7 @@ class _Emitter:
         for offset in range(0, max(per_step >> shift, 1), _LINE):
             line = code.builder.inttoptr((address + offset).raw, POINTER)
             read_into_second_level = [code.literal(n, DType.int32).raw for n in (0, 2, 1)]
-            code.intrinsic("llvm.prefetch.p0", ir.VoidType(), [line, *read_into_second_level])
+            code.external("llvm.prefetch.p0", ir.VoidType(), [line, *read_into_second_level])
 
     def _integer(self, address: Any) -> Value:
         word = self.code.literal(0)

@@ -103,10 +103,10 @@ class Routine(Code):
     def spin(self, spins: Variable, target: Target, yield_every: int) -> None:
         """Wait a moment. Now and then, let a thread that shares this core go first."""
         if target.is_x86:
-            self.intrinsic("llvm.x86.sse2.pause", ir.VoidType(), [])
+            self.external("llvm.x86.sse2.pause", ir.VoidType(), [])
         elif target.triple.startswith(("aarch64", "arm64")):
-            self.intrinsic("llvm.aarch64.isb", ir.VoidType(), [self.literal(15, DType.int32).raw])
+            self.external("llvm.aarch64.isb", ir.VoidType(), [self.literal(15, DType.int32).raw])
         spins.value += 1
         with self.when((spins.value % yield_every).compare("==", 0)):
             name = "SwitchToThread" if "windows" in target.triple else "sched_yield"
-            self.intrinsic(name, llvm_type(DType.int32), [])
+            self.external(name, llvm_type(DType.int32), [])

@@ -9,12 +9,15 @@ from tfir.dialects.prim.kernel import Kernel, Term
 from tfir.runtime.native.functions import COSTS
 from tfir.runtime.native.target import Target
 
-# Cycles, on a core that starts two vector operations and two loads in each.
+# Cycles, on a core that starts two vector operations in each.
 _LATENCY = 4
 _TILE_OVERHEAD = 6
 _HORIZONTAL_FOLD = 8
 _ALIASING_BYTES = 4096  # rows this far apart compete for one set of the first-level cache
 _WAYS = 8
+_ACCESS = 2.2  # as many operations; measured, for a vector and a broadcast alike
+_FIRST_LEVEL = 24 << 10  # bytes
+_SECOND_LEVEL_RATE = 32  # bytes in a cycle
 _MAP_VECTORS = 4  # enough independent work to hide latency; more only takes longer to compile
 _LONGEST_UNROLLED = 7
 
@@ -64,6 +67,9 @@ class _Model:
         self.sizes, self.rank = kernel.sizes, len(kernel.shape)
         self.varies = dependencies(kernel)
         self.inside = reduced_terms(kernel)
+        self.is_product = (
+            kernel.reduction is not None and len(kernel.terms[kernel.reduction].args) > 1
+        )
 
     def candidates(self) -> Iterator[Tile]:
         if not self.sizes:
@@ -127,19 +133,23 @@ class _Model:
             )
             if sums + held + 1 > self.target.registers:
                 return None
-            loads *= self._panel_penalty(tile)
+            streamed = self._streaming(tile, counts)
             chain = _LATENCY * (1 if is_dot else unrolled)
-            step = max(loads / 2, work / 2, chain) + loads / 8 + 0.5
+            step = max(loads / 2, work / 2, chain, streamed) + loads / 8 + 0.5
             outside += _HORIZONTAL_FOLD * outputs + sums if is_dot else 0
         each = step * math.prod(trips[self.rank :]) + outside + _TILE_OVERHEAD
         return tile._replace(cycles=each * math.prod(trips[: self.rank]))
 
-    def _panel_penalty(self, tile: Tile) -> float:
-        """A panel of weights must stay in the cache while the next is fetched beside it."""
-        if not self.packable or tile.vector is None or tile.vector >= self.rank:
-            return 1
+    def _streaming(self, tile: Tile, counts: list[int]) -> float:
+        """What one step of a product waits for its panel of columns."""
+        if tile.vector is None or tile.vector >= self.rank or not self.is_product:
+            return 0
         panel = math.prod(self.kernel.reduced) * tile.extents[tile.vector] * 4
-        return max(panel / self.target.cache_bytes * 2, 1) ** 2
+        if panel * math.ceil(self.sizes[tile.vector] / tile.extents[tile.vector]) < _FIRST_LEVEL:
+            return 0
+        # A panel must stay in the second level while the next is fetched beside it.
+        overflow = max(2 * panel / self.target.cache_bytes, 1) ** 2
+        return counts[tile.vector] * tile.lanes * 4 / _SECOND_LEVEL_RATE * overflow
 
     def _held(self, counts: list[int], tile: Tile, operands: list[int]) -> int:
         """Registers that keep one factor while the rows of the other go by."""
@@ -150,12 +160,12 @@ class _Model:
     def _access(self, index: int, tile: Tile) -> float:
         term = self.kernel.terms[index]
         if tile.vector is None or tile.vector not in self.varies[index]:
-            return 0.75
+            return _ACCESS
         if term.rows and tile.vector in self.varies[term.args[-1]]:
             return 3 * tile.lanes
         stride = term.strides[tile.vector]
         if stride == 1 or (index in self.packable and tile.vector < self.rank):
-            return 1.5 if term.function == "load" else 2
+            return _ACCESS
         return 2.5 * (min(abs(stride), tile.lanes) if term.function == "load" else tile.lanes)
 
     def _distinct(self, term: Term, counts: list[int], copies: int) -> float:

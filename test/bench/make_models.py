@@ -38,7 +38,7 @@ def stack(x, *parts):
     return keras.Sequential([keras.Input(x.shape[1:], dtype=x.dtype.name), *parts]), [x]
 
 
-def classifier(family, side, batch=1, **options):
+def classifier(family, side, batch=1, scale=1, **options):
     """Batch norm is fitted to one batch: with its initial statistics the signal would vanish."""
     network = family(
         weights=None, input_shape=(side, side, 3), classifier_activation=None, **options
@@ -46,8 +46,8 @@ def classifier(family, side, batch=1, **options):
     for layer in network.layers:
         if isinstance(layer, layers.BatchNormalization):
             layer.momentum = 0.0
-    network(floats(4, side, side, 3), training=True)
-    return network, [floats(batch, side, side, 3)]
+    network(floats(4, side, side, 3) * scale, training=True)
+    return network, [floats(batch, side, side, 3) * scale]
 
 
 @model
@@ -57,7 +57,7 @@ def densenet121():
 
 @model
 def efficientnet_b0():
-    return classifier(applications.EfficientNetB0, 224)
+    return classifier(applications.EfficientNetB0, 224, scale=255)
 
 
 @model

@@ -31,7 +31,7 @@ _PRIMITIVES = {
     "less": ("Less",),
     "at_most": ("LessEqual",),
     **{name.lower(): (name,) for name in ("Sqrt", "Floor", "Ceil", "Rint", "Exp", "Expm1", "Log")},
-    **{name.lower(): (name,) for name in ("Log1p", "Tanh", "Sigmoid", "Erf", "Erfc")},
+    **{name.lower(): (name,) for name in ("Log1p", "Tanh", "Sigmoid", "Erf", "Erfc", "Sin", "Cos")},
 }
 
 
@@ -53,12 +53,13 @@ def _floor_divide(a: Tensor, b: Tensor) -> Tensor:
     return quotient - is_rounded_up.cast(a.dtype)
 
 
-def _remainder(divide: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
-    def remainder(a: Tensor, b: Tensor) -> Tensor:
-        unless(a.dtype.is_integer, "the remainder of floats has no native code")
-        return a - divide(a, b) * b
+def _remainder(a: Tensor, b: Tensor) -> Tensor:
+    return a.apply("fmod", b) if a.dtype.is_floating else a - _divide(a, b) * b
 
-    return remainder
+
+def _floor_remainder(a: Tensor, b: Tensor) -> Tensor:
+    rest = _remainder(a, b)
+    return _select(rest.apply("unequal", 0) & ((rest < 0) ^ (b < 0)), rest + b, rest)
 
 
 def _reciprocal(x: Tensor) -> Tensor:
@@ -68,12 +69,13 @@ def _reciprocal(x: Tensor) -> Tensor:
 
 def _power(x: Tensor, y: Tensor) -> Tensor:
     exponents = np.unique([] if y.known is None else y.known)
-    unless(len(exponents) == 1 and x.dtype.is_floating, "the exponent is not one constant")
-    exponent, x = float(exponents[0]), x.broadcast(np.broadcast_shapes(x.shape, y.shape))
+    exponent = float(exponents[0]) if len(exponents) == 1 else math.nan
+    x = x.broadcast(np.broadcast_shapes(x.shape, y.shape))
     if exponent == 0.5:
         return _select(x.apply("equal", -math.inf), math.inf, x.apply("sqrt").apply("absolute"))
-    unless(exponent in range(1, _LARGEST_POWER + 1), "the exponent is not a small integer")
-    return reduce(operator.mul, [x] * int(exponent))
+    if exponent in range(1, _LARGEST_POWER + 1):
+        return reduce(operator.mul, [x] * int(exponent))
+    return x.apply("pow", y)
 
 
 def _square(x: Tensor) -> Tensor:
@@ -95,7 +97,7 @@ _FORMULAS: dict[str, Callable[..., Tensor]] = {
     "DivNoNan": lambda a, b: _select(b.apply("equal", 0), 0, a / b),
     "Elu": _elu,
     "FloorDiv": _floor_divide,
-    "FloorMod": _remainder(_floor_divide),
+    "FloorMod": _floor_remainder,
     "Greater": operator.gt,
     "GreaterEqual": operator.ge,
     "Inv": _reciprocal,
@@ -103,7 +105,7 @@ _FORMULAS: dict[str, Callable[..., Tensor]] = {
     "IsInf": lambda x: x.apply("absolute").apply("equal", math.inf),
     "IsNan": lambda x: x.apply("unequal", x),
     "LogicalNot": lambda x: x ^ True,
-    "Mod": _remainder(_divide),
+    "Mod": _remainder,
     "MulNoNan": lambda a, b: _select(b.apply("equal", 0), 0, a * b),
     "Pow": _power,
     "RealDiv": _divide,
@@ -121,7 +123,7 @@ _FORMULAS: dict[str, Callable[..., Tensor]] = {
     "Softsign": lambda x: x / (x.apply("absolute") + 1),
     "Square": _square,
     "SquaredDifference": lambda a, b: _square(a - b),
-    "TruncateMod": _remainder(_divide),
+    "TruncateMod": _remainder,
 }
 
 

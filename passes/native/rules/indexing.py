@@ -10,7 +10,7 @@ from tfir.dialects.proto.dtypes import DType
 from tfir.passes.native.builder import NotConstant, Tensor, unless
 from tfir.passes.native.rules.movement import kernel_views
 from tfir.passes.native.rules.table import Site, rule
-from tfir.runtime.kernels import slicing, variables
+from tfir.runtime.kernels import resize, slicing, variables
 from tfir.runtime.kernels.arguments import normalize_axis
 
 _ALL = slice(None)
@@ -54,6 +54,21 @@ def gather_nd(site: Site, params: Tensor, indices: Tensor) -> Tensor:
         terms.append(index * math.prod(params.shape[axis + 1 : depth]))
     rows = params.reshape((math.prod(params.shape[:depth]), *params.shape[depth:]))
     return gather(rows, reduce(operator.add, terms))
+
+
+@rule("ResizeBilinear")
+def resize_bilinear(site: Site, images: Tensor, size: Tensor) -> Tensor:
+    x, shape = images.cast(DType.float32), site.shape
+    for axis in (2, 1) if shape != x.shape else ():
+        grid = resize.Grid(
+            x.shape[axis], shape[axis], site["align_corners"], site["half_pixel_centers"]
+        )
+        indices, weights = resize.bilinear(grid)
+        low, high = (gather(x, site.builder.constant(each, DType.int32), axis) for each in indices)
+        x = low + (high - low) * site.builder.constant(
+            weights[1].reshape(-1, *[1] * (3 - axis)), x.dtype
+        )
+    return x
 
 
 @rule("OneHot")

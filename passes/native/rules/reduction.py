@@ -20,8 +20,8 @@ _FUNCTIONS = {
     "Any": "greatest",
     "All": "least",
 }
-_LONG = 1 << 14
-_FEW_RESULTS = 256
+_LONG = 256
+_SIDE_BY_SIDE = 64  # consecutive elements go into about this many separate sums
 
 
 def fold(function: str, x: Tensor, axes: Collection[int]) -> Tensor:
@@ -29,17 +29,24 @@ def fold(function: str, x: Tensor, axes: Collection[int]) -> Tensor:
     kept = [axis for axis in range(x.rank) if axis not in axes]
     shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
     x, rank = x.transpose([*kept, *sorted(axes)]), len(kept)
-    if math.prod(shape) < _FEW_RESULTS and x.size // math.prod(shape) >= _LONG:
-        # Partial results give every core a share, and keep the rounding error of a sum small.
-        axis = next((a for a in range(rank, x.rank) if x.shape[a] >= 8), rank)
-        size = x.shape[axis]
-        parts = next(
-            (n for n in range(max(x.size // math.prod(shape) // _LONG, 16), 1, -1) if not size % n),
-            1,
-        )
-        split = x.reshape((*x.shape[:axis], parts, size // parts, *x.shape[axis + 1 :]))
-        x = x.builder.reduce(function, rank + 1, split.move_axis(axis, 0)).move_axis(0, rank)
+    if (split := _in_parts(x, rank)) is not None:
+        x = x.builder.reduce(function, rank + 1, split).move_axis(0, rank)
     return x.builder.reduce(function, rank, x).reshape(shape)
+
+
+def _in_parts(x: Tensor, rank: int) -> Tensor | None:
+    """A long reduction, with a new first dimension along which to keep partial results.
+
+    They give every core a share, and keep the rounding error of a sum small.
+    """
+    length = math.prod(x.shape[rank:])
+    long = _LONG * (_SIDE_BY_SIDE if x.layout.strides[-1:] == (1,) else 1)
+    most = min(2 * length // long, math.isqrt(length)) if length >= long else 1
+    for axis, size in list(enumerate(x.shape))[rank:]:
+        if parts := next((n for n in range(most, max(most // 8, 1), -1) if not size % n), None):
+            split = (*x.shape[:axis], parts, size // parts, *x.shape[axis + 1 :])
+            return x.reshape(split).move_axis(axis, 0)
+    return None
 
 
 def mean(x: Tensor, axes: Collection[int]) -> Tensor:
@@ -52,6 +59,11 @@ def reduction(site: Site, x: Tensor, axes: Tensor) -> Tensor:
     found = normalize_axes(axes.static.ravel().tolist(), x.rank)
     result = mean(x, found) if site.op == "Mean" else fold(_FUNCTIONS[site.op], x, found)
     return result.reshape(site.shape)
+
+
+@rule("L2Loss")
+def l2_loss(site: Site, x: Tensor) -> Tensor:
+    return fold("sum", x * x, range(x.rank)).reshape(()) / 2
 
 
 @rule("ArgMax", "ArgMin")

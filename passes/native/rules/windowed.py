@@ -49,7 +49,7 @@ def convolve(x: Tensor, filters: Tensor, window: Window) -> Tensor:
     return x.builder.reduce("sum", len(outer) + 2, patches, weights).reshape((*outer, outputs))
 
 
-@rule("Conv2D", "Conv3D", "DepthwiseConv2dNative")
+@rule("Conv", "Conv2D", "Conv3D", "DepthwiseConv2dNative")
 def convolution(site: Site, x: Tensor, filters: Tensor) -> Tensor:
     spec = Convolution.of(site.op, site.node.attrs)
     unless(x.rank == filters.rank == len(spec.strides) + 2, "the ranks do not match")
