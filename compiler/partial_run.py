@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -17,6 +17,7 @@ from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.executable import execute
 from tfir.runtime.kernels.arguments import frozen
+from tfir.runtime.kernels.context import CURRENT_RUN
 from tfir.runtime.kernels.registry import Kernel
 from tfir.runtime.planner import Planner, needed
 
@@ -62,6 +63,7 @@ class PartialRun:
         self._unfetched = {each for each in found if isinstance(each, OpResult)}
         self._targets = [each for each in found if isinstance(each, tfg.NodeOp)]
         self._fed: dict[OpResult, Array] = {}
+        self._resources: dict[Hashable, Any] = {}  # What lives for one run lasts until the end.
 
     @property
     def is_finished(self) -> bool:
@@ -79,8 +81,10 @@ class PartialRun:
         with self._lock:
             _require_among(given, self._unfed, "fed")
             _require_among(fetches, self._unfetched, "fetched")
-            results = dict(zip(fetches, self._advance(given, fetches), strict=True))
-        return [results[each] for each in found]  # type: ignore[index]
+            results: dict[object, Any] = dict(
+                zip(fetches, self._advance(given, fetches), strict=True)
+            )
+        return [results[each] for each in found]
 
     def _advance(self, given: Mapping[OpResult, Array], fetches: list[OpResult]) -> list[Any]:
         unfed = self._unfed - given.keys()
@@ -91,7 +95,12 @@ class PartialRun:
         self._fed |= {value: frozen(array) for value, array in given.items()}
         self._unfed = unfed
         plan = self._planner.plan([*self._fed], fetches, ready)
-        results = execute(plan, [*self._fed.values()])
+
+        def resume(*feeds: Array) -> list[Any]:
+            CURRENT_RUN.get().resources = self._resources
+            return plan(*feeds)
+
+        results = execute(resume, [*self._fed.values()])
         self._unfetched -= set(fetches)
         self._targets = [node for node in self._targets if node not in ready]
         return [r.copy() if isinstance(r, np.ndarray) else r for r in results]  # Ours are kept.
@@ -106,7 +115,7 @@ class PartialRun:
         """A declared feed that these need, but that has not come yet."""
         nodes = needed([*unfed, *given, *self._fed], fetches, targets)
         used = {*fetches, *(value for node in nodes for value in node.operands)}
-        return min(used & unfed, key=tensor_name, default=None)  # type: ignore[arg-type]
+        return min(unfed & used, key=tensor_name, default=None)
 
 
 def _require_among(values: Iterable[OpResult], remaining: set[OpResult], verb: str) -> None:

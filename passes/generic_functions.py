@@ -1,6 +1,7 @@
 """An ordinary function from a generic one, for the attributes of one call."""
 
 from collections.abc import Mapping, Sequence
+from itertools import starmap
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, SymbolRefAttr
 from xdsl.ir import Attribute, SSAValue
@@ -121,8 +122,9 @@ class _Instantiation:
             attributes=attributes,
             location=node.location,
         )
-        listed = [(p.arg, value) for p, value in zip(outputs, copy.outputs, strict=True)]
-        self._values |= dict.fromkeys(node.outputs, listed) | {node.control: [("", copy.control)]}
+        for opaque in node.outputs:
+            self._values[opaque] = [(p.arg, v) for p, v in zip(outputs, copy.outputs, strict=True)]
+        self._values[node.control] = [("", copy.control)]
         return copy
 
     def _substituted(self, attribute: Attribute) -> Attribute:
@@ -191,13 +193,7 @@ def bindings(function: tfg.FuncOp, callee: FuncAttr) -> dict[str, Attribute]:
 
 def _op_def_of(function: tfg.FuncOp) -> Message:
     """As much of a function's `OpDef` as checks its attributes and lays out its tensors."""
-    op_def = messages.OpDef()
-    for name, fields in _declared(function).items():
-        attr = op_def.attr.add(name=name, type=attr_value.text(fields.get("function_type")))
-        for field in fields.keys() & ("default_value", "allowed_values"):
-            getattr(attr, field).CopyFrom(attr_value.to_proto(fields[field]))
-        if "minimum" in fields:
-            attr.has_minimum, attr.minimum = True, attr_value.to_proto(fields["minimum"]).i
+    op_def = messages.OpDef(attr=starmap(signature.attr_def, _declared(function).items()))
     known = {attr.name for attr in op_def.attr} | {""}
     for args, types, all_attrs in (
         (op_def.input_arg, [value.type for value in function.arguments], function.argument_attrs),

@@ -29,7 +29,7 @@ def flatten_fetches(fetches: Any, leaf_types: frozenset[type]) -> tuple[list[Any
 
 
 def _flatten(fetch: Any, leaf_types: frozenset[type], leaves: list[Any]) -> Rebuild:
-    kind = type(fetch)
+    kind: type = type(fetch)
     parts = None if kind in leaf_types else _splitter(kind)(fetch)
     if parts is None:
         leaves.append(fetch)
@@ -62,8 +62,9 @@ def _splitter(kind: Any) -> Callable[[Any], _Parts | None]:
 
 
 def _split_mapping(fetch: Any) -> _Parts:
-    kind, keys = type(fetch), [*fetch]
-    make = partial(kind, fetch.default_factory) if isinstance(fetch, defaultdict) else kind
+    keys = [*fetch]
+    leading = [fetch.default_factory] if isinstance(fetch, defaultdict) else []
+    make = partial(type(fetch), *leading)
     return [*fetch.values()], lambda results: make(dict(zip(keys, results, strict=True)))
 
 
@@ -124,7 +125,7 @@ def flatten_feeds(feed_dict: Mapping[Any, Any]) -> dict[Any, Any]:
 
 def flatten_feed_keys(keys: Any) -> list[Any]:
     """The tensors that one feed key, or a structure of them, stands for."""
-    flat = []
+    flat: list[Any] = []
     for key in _feed_leaves(keys):
         conversion = conversions.find(key)
         flat += [key] if conversion is None else _required(conversion.feed_keys, key)(key)
@@ -153,5 +154,6 @@ def _feed_children(value: Any) -> Sequence[Any] | None:
         return [value[key] for key in sorted(value)]
     if not isinstance(value, list | tuple) and conversions.find(value) is not None:
         return None
-    parts = _splitter(type(value))(value)
+    kind: type = type(value)
+    parts = _splitter(kind)(value)
     return None if parts is None else parts[0]

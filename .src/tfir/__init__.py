@@ -4,11 +4,6 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tfir import attr_values as attr_values
-    from tfir import errors as errors
-    from tfir import full_types as full_types
-    from tfir import proto as proto
-    from tfir import saved_model as saved_model
     from tfir.compiler.builder.elements import Operation as Operation
     from tfir.compiler.builder.elements import Tensor as Tensor
     from tfir.compiler.builder.elements import Variable as Variable

@@ -21,6 +21,7 @@ from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.messages import Message
 from tfir.dialects.tfg.names import NamePool
 from tfir.dialects.tfg.ops import ARG_NAME
+from tfir.dialects.tfg.signature import attr_def
 
 REST = "tfir.rest"
 """The fields of a message that TensorFlow's dialect has no place for, serialized."""
@@ -234,16 +235,7 @@ def _export_attr_defs(op_def: Message, attributes: Mapping[str, Attribute]) -> N
     declared = _entries(attributes.get(_FUNC_ATTRS))
     order = [attr_value.text(name) for name in _items(attributes.get(_FUNC_ATTR_ORDER))]
     for name in dict.fromkeys([*filter(declared.__contains__, order), *sorted(declared)]):
-        fields = _entries(declared[name])
-        attr = op_def.attr.add(
-            name=name,
-            type=attr_value.text(fields.get("function_type")),
-            description=attr_value.text(fields.get("description")),
-        )
-        for field in fields.keys() & ("default_value", "allowed_values"):
-            getattr(attr, field).CopyFrom(attr_value.to_proto(fields[field]))
-        if "minimum" in fields:
-            attr.has_minimum, attr.minimum = True, attr_value.to_proto(fields["minimum"]).i
+        op_def.attr.append(attr_def(name, _entries(declared[name])))
 
 
 def _items(attribute: Attribute | None) -> tuple[Any, ...]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from xdsl.ir import Attribute
 
 from tfir.dialects import attr_value
-from tfir.dialects.proto import dtypes, op_defs
+from tfir.dialects.proto import dtypes, messages, op_defs
 from tfir.dialects.proto.attr_kinds import check_type
 from tfir.dialects.proto.attr_summary import summarize
 from tfir.dialects.proto.dtypes import DType
@@ -90,6 +90,20 @@ def find(op_type: str) -> Signature | None:
     """The signature of a registered op."""
     op_def = op_defs.find(op_type)
     return None if op_def is None else Signature(op_def)
+
+
+def attr_def(name: str, fields: Mapping[str, Attribute]) -> Message:
+    """The `AttrDef` for an entry of a function's `tfg.func_attrs`. Older text says just `type`."""
+    attr = messages.OpDef.AttrDef(
+        name=name,
+        type=attr_value.text(fields.get("function_type", fields.get("type"))),
+        description=attr_value.text(fields.get("description")),
+    )
+    for field in fields.keys() & ("default_value", "allowed_values"):
+        getattr(attr, field).CopyFrom(attr_value.to_proto(fields[field]))
+    if "minimum" in fields:
+        attr.has_minimum, attr.minimum = True, attr_value.to_proto(fields["minimum"]).i
+    return attr
 
 
 def is_list(arg: Message) -> bool:

@@ -40,7 +40,7 @@ tfg.graph #tf_type.version<producer = 1882, min_consumer = 0> {
   // expected-error @+1 {{node 'call' (PartitionedCall): attribute 'T': expected one of float32; got int32 (in function 'f')}}
   %c = PartitionedCall name("call") {Tin = [], Tout = [], f = #tf_type.func<@f, {T = i32}>}
 }
-tfg.func generic @f() attributes {tfg.func_attrs = {T = {allowed_values = [f32], function_type = "type"}}} {
+tfg.func generic @f() attributes {tfg.func_attrs = {T = {allowed_values = [f32], type = "type"}}} {
   return
 }
 

@@ -166,9 +166,9 @@ def test_a_partial_run_keeps_its_own_copies(graph):
 
 
 def test_a_partial_run_keeps_a_tensor_array_between_instalments(graph):
-    array, flow = graph.op("TensorArrayV3", 1, dtype=tfir.float32)
-    written = graph.op("TensorArrayWriteV3", array, 0, graph["a:0"], flow)
-    read = graph.op("TensorArrayReadV3", array, 0, written, dtype=tfir.float32)
+    array = graph.op("TensorArrayV2", 1, dtype=tfir.float32)
+    written = graph.op("TensorArrayWriteV2", array, 0, graph["a:0"], 0.0)
+    read = graph.op("TensorArrayReadV2", array, 0, written, dtype=tfir.float32)
     session = tfir.Session(graph)
     handle = session.partial_run_setup([written, read], "a:0")
     session.partial_run(handle, written, {"a:0": 7})
