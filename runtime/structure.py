@@ -62,10 +62,9 @@ def _splitter(kind: Any) -> Callable[[Any], _Parts | None]:
 
 
 def _split_mapping(fetch: Any) -> _Parts:
-    keys = [*fetch]
+    kind, keys = type(fetch), [*fetch]
     leading = [fetch.default_factory] if isinstance(fetch, defaultdict) else []
-    make = partial(type(fetch), *leading)
-    return [*fetch.values()], lambda results: make(dict(zip(keys, results, strict=True)))
+    return [*fetch.values()], lambda results: kind(*leading, dict(zip(keys, results, strict=True)))
 
 
 def _split_registered(fetch: Any) -> _Parts | None:
