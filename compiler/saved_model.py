@@ -210,17 +210,22 @@ def _unpack(
     import shutil
     import tempfile
 
-    folder = Path(tempfile.mkdtemp(prefix="tfir-"))
+    folder, owner = Path(tempfile.mkdtemp(prefix="tfir-")), os.getpid()
+
+    def remove() -> None:
+        if os.getpid() == owner:  # A forked child leaves the folder to its parent.
+            shutil.rmtree(folder, ignore_errors=True)
+
     try:
-        for relative, data in contents.items():
-            (folder / relative).parent.mkdir(parents=True, exist_ok=True)
-            (folder / relative).write_bytes(data)
+        with files.system_errors(folder, "write"):
+            for relative, data in contents.items():
+                (folder / relative).parent.mkdir(parents=True, exist_ok=True)
+                (folder / relative).write_bytes(data)
         model = SavedModel(folder / name, tags, options)
     except BaseException:
-        shutil.rmtree(folder)
+        remove()
         raise
-    owner = os.getpid()  # A forked child must leave the folder to its parent.
-    weakref.finalize(model.graph, lambda: os.getpid() == owner and shutil.rmtree(folder, True))
+    weakref.finalize(model.graph, remove)
     return model
 
 

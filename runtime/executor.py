@@ -13,6 +13,8 @@ from tfir.runtime.kernels.registry import Kernel, Reference
 DEAD: Any = object()
 """What a TF1 Switch sends down the branch that it did not take."""
 
+_NUMPY = (np.generic, np.ndarray)
+
 # What NumPy raises when it is given arguments that a kernel did not check itself.
 _COMPLAINTS = (ArithmeticError, LookupError, TypeError, ValueError)
 
@@ -51,7 +53,7 @@ class Plan:
                     for slot, value in zip(outputs, result, strict=True):
                         slots[slot] = value if type(value) is array else as_value(value)
                 for slot in expired:
-                    slots[slot] = None
+                    slots[slot] = result = None  # A variable's read must not outlive its use.
         except (OpError, MemoryError, RecursionError, *_COMPLAINTS) as error:
             raise locate(as_op_error(error)) from None
         return [*map(read, self.results)]
@@ -59,9 +61,11 @@ class Plan:
 
 def as_value(result: Any) -> Any:
     """What a kernel returned, as it is passed on."""
-    if isinstance(result, np.generic | np.ndarray):
+    if result is DEAD:
+        return result
+    if isinstance(result, _NUMPY):
         return np.asarray(result)
-    return result if result is DEAD or isinstance(result, Reference) else box(result)
+    return result if isinstance(result, Reference) else box(result)
 
 
 def dereference(value: Any) -> Any:

@@ -15,8 +15,9 @@ from tfir.dialects import tfg
 from tfir.dialects.proto.errors import InvalidArgumentError, ResourceExhaustedError
 from tfir.dialects.tfg.order import is_back_edge
 from tfir.runtime.executor import DEAD, Plan
-from tfir.runtime.kernels.arguments import scalar
+from tfir.runtime.kernels.arguments import frozen, scalar
 from tfir.runtime.kernels.context import CURRENT_RUN
+from tfir.runtime.kernels.graph import identity
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 
 ENTERS = ("Enter", "RefEnter")
@@ -91,20 +92,26 @@ def loop(body: Plan, invariant: Sequence[bool], carried: int) -> Kernel:
 
 
 def with_deadness(run: Kernel, node: tfg.NodeOp, lone_output: bool) -> Kernel:
-    """A kernel that also takes and gives control tokens, and is skipped if an operand is dead."""
-    count, has_outputs = len(node.inputs), bool(node.outputs)
-    dead = [DEAD] * len(node.results)
+    """A kernel that also takes control tokens, and is skipped if an operand is dead.
 
-    def guarded(*operands: Any) -> Sequence[Any]:
+    It gives a control token after its outputs, unless it has a lone output to serve as one.
+    """
+    count, has_outputs = len(node.inputs), bool(node.outputs)
+    dead = DEAD if lone_output else [DEAD] * len(node.results)
+
+    def guarded(*operands: Any) -> Any:
         for operand in operands:
             if operand is DEAD:
                 return dead
         result = run(*operands[:count])
-        return (result, LIVE) if lone_output else (*(result if has_outputs else ()), LIVE)
+        return result if lone_output else (*result, LIVE) if has_outputs else (LIVE,)
 
-    def merge(*operands: Any) -> Sequence[Any]:
-        live = any(operand is not DEAD for operand in operands[:count])
-        return (*run(*operands[:count]), LIVE) if live else dead
+    def merge(*operands: Any) -> Any:
+        inputs = operands[:count]
+        for value in inputs:
+            if value is not DEAD:
+                return *run(*inputs), LIVE
+        return dead
 
     if node.op_type == "ControlTrigger":
         return lambda *operands: (LIVE,)
@@ -126,11 +133,17 @@ def switch_n(*, num_outs: int) -> Kernel:
     return run
 
 
-@plain_kernel(*tfg.order.MERGES)
-def merge(*inputs: Any) -> Sequence[Any]:
-    return next((value, np.int32(i)) for i, value in enumerate(inputs) if value is not DEAD)
+@kernel(*tfg.order.MERGES)
+def merge(*, N: int) -> Kernel:
+    indices = [frozen(np.array(index, np.int32)) for index in range(N)]
+
+    def run(*inputs: Any) -> Sequence[Any]:
+        index = 0
+        while inputs[index] is DEAD:
+            index += 1
+        return inputs[index], indices[index]
+
+    return run
 
 
-@plain_kernel(*ENTERS, *EXITS, *tfg.order.NEXT_ITERATIONS, "LoopCond")
-def forward(value: Any) -> Any:
-    return value
+plain_kernel(*ENTERS, *EXITS, *tfg.order.NEXT_ITERATIONS, "LoopCond")(identity)

@@ -3,6 +3,7 @@
 import threading
 from collections import ChainMap
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,7 +16,7 @@ from tfir.dialects.proto.errors import (
     UnimplementedError,
 )
 from tfir.dialects.tf_type import FuncAttr
-from tfir.dialects.tfg import signature
+from tfir.dialects.tfg import order, signature
 from tfir.runtime.executor import Plan, as_op_error
 from tfir.runtime.kernels import registry
 from tfir.runtime.kernels.context import CURRENT_RUN, Context, Function, FunctionRef
@@ -39,6 +40,7 @@ class Planner:
         self.context = Context(self._function, readable)
         self._kernels: dict[tfg.NodeOp, Kernel] = {}
         self._functions: dict[FunctionRef, Plan] = {}
+        self._constant: dict[tfg.NodeOp, bool] = {}
         self._lock = threading.RLock()  # Threads must not each import a function and its state.
 
     def plan(
@@ -73,7 +75,21 @@ class Planner:
             return self._function(_for_kernel(next(tfg.callees(node))))
         attrs = _KernelAttrs(node, wanted)
         extras = {"op": node.op_type, "node_name": node.node_name, "context": self.context}
+        extras["is_constant"] = partial(self._is_constant, node)
         return registry.instantiate(factory, ChainMap(extras | {"attrs": attrs}, attrs))  # type: ignore[arg-type]
+
+    def _is_constant(self, root: tfg.NodeOp) -> bool:
+        """Whether the node computes its results from Const nodes alone."""
+        known = self._constant
+
+        def sources(node: tfg.NodeOp) -> list[tfg.NodeOp]:
+            producers = map(tfg.producer, node.inputs) if _is_pure(node) else ()
+            return [source for source in producers if source and source not in known]
+
+        for node in order.post_order([root], sources, order.cycle_error):
+            given = [source and known.get(source) for source in map(tfg.producer, node.inputs)]
+            known[node] = all(given) and _is_pure(node) if given else node.op_type == "Const"
+        return known[root]
 
     def _function(self, ref: FunctionRef) -> Function:
         """Planned at its first call, so that a function can call itself."""
@@ -83,9 +99,9 @@ class Planner:
             nonlocal plan
             if plan is None:
                 with self._lock:
-                    plan = self._functions[ref] = self._functions.get(ref) or self._plan_function(
-                        ref
-                    )
+                    if ref not in self._functions:
+                        self._functions[ref] = self._plan_function(ref)
+                    plan = self._functions[ref]
             CURRENT_RUN.get().check_deadline()  # Every loop and recursion comes through here.
             return plan(*arguments)
 
@@ -136,6 +152,13 @@ def needed(
     fed = set(feeds)
     producers = (tfg.producer(value) for value in fetches if value not in fed)
     return tfg.needed_nodes([*filter(None, producers), *targets], fed)
+
+
+def _is_pure(node: tfg.NodeOp) -> bool:
+    declared = signature.find(node.op_type)
+    if declared is None or declared.is_stateful or declared.calls:
+        return False
+    return node.op_type not in order.PLACEHOLDERS and node.op_type not in order.V1_CONTROL_FLOW
 
 
 def boundary(

@@ -1,18 +1,19 @@
 """From nodes to the steps of a plan: their order, their slots, and which values are special."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 from xdsl.ir import OpResult, SSAValue
 
 from tfir.dialects import tfg
-from tfir.dialects.proto.errors import InvalidArgumentError, UnimplementedError
+from tfir.dialects.proto.errors import InvalidArgumentError, OpError, UnimplementedError
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.order import NEXT_ITERATIONS, is_back_edge, post_order
 from tfir.dialects.tfg.verify import is_reference
 from tfir.runtime import frames
 from tfir.runtime.executor import DEAD, Plan, Step, alias, dereference
 from tfir.runtime.frames import Frame, Member
+from tfir.runtime.kernels.graph import identity
 from tfir.runtime.kernels.registry import Kernel
 
 # These pass a reference variable's memory on, so what reads their output later sees the writes
@@ -125,7 +126,10 @@ class Scheduler:
             mortal and not mortal.isdisjoint(node.operands)
         )
         if node.op_type == "Const" and not may_die:
-            slots.define(results[0], node.attrs["value"])
+            try:
+                slots.define(results[0], node.attrs["value"])
+            except OpError as error:
+                raise node.locate(error) from None
             return None
         kernel = self._kernel(node)
         if node.op_type in _ALIASING and operands[0] in self._references:
@@ -136,14 +140,21 @@ class Scheduler:
         if declared is not None and declared.gives_references:
             self._references.update(v for v in results if is_reference(v) and v not in self._fed)
         if may_die:
-            kernel, lone_output = frames.with_deadness(kernel, node, lone_output), False
             operands += tuple(value for value in node.control_inputs if value in mortal)
-            results = tuple(node.results)
-            mortal.update(value for value in results if value not in self._fed)
+            mortal.update(value for value in node.results if value not in self._fed)
         # A back edge reads the iteration before, which has a slot of its own.
         inputs = [slots[(v,) if may_die and is_back_edge(v, node) else v] for v in operands]
-        outputs = slots.define(results[0]) if lone_output else [*map(slots.define, results)]
-        return Step(kernel, inputs, outputs, [], node.locate)
+        if kernel is identity and len(inputs) == 1:
+            slots.share(node.results, inputs[0])
+            return None
+        if may_die:
+            kernel = frames.with_deadness(kernel, node, lone_output)
+        if not lone_output:
+            outputs = [*map(slots.define, node.results if may_die else results)]
+            return Step(kernel, inputs, outputs, [], node.locate)
+        output = slots.new()
+        slots.share(node.results if may_die else results, output)
+        return Step(kernel, inputs, output, [], node.locate)
 
     def _dereferencing(self, kernel: Kernel, node: tfg.NodeOp) -> Kernel:
         """Read the references that the op takes as plain tensors, at the moment that it runs."""
@@ -214,11 +225,17 @@ class _Slots(dict[Hashable, int]):
         self.setdefault(value, slot)
         return slot
 
+    def share(self, values: Iterable[OpResult], slot: int) -> None:
+        """Put values in one slot. Any output can serve as its node's control token."""
+        for value in values:
+            self.setdefault(value, slot)
+
     def finish(self, steps: list[Step], results: list[int]) -> Plan:
         """Free each slot after its last reader, so that memory follows the live values."""
         live = set(results)
         for step in reversed(steps):
-            for slot in step.inputs:
+            written = [step.outputs] if isinstance(step.outputs, int) else step.outputs
+            for slot in (*step.inputs, *written):
                 if slot not in live:
                     live.add(slot)
                     step.expired.append(slot)

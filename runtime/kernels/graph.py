@@ -23,7 +23,9 @@ IDENTITIES = (
 
 
 @kernel("Const", "HostConst")
-def const(*, value: Array) -> Kernel:
+def const(*, value: Array, dtype: DType) -> Kernel:
+    if value.dtype != dtype.numpy:  # TensorFlow, too, loads such a node and refuses to run it
+        raise InvalidArgumentError(f"the value must be {dtype}, got {value.dtype}")
     return lambda: value
 
 

@@ -229,7 +229,8 @@ def _padded(items: Sequence[Array], declared: Shape, dtype: DType) -> Array:
     shape = map(max, zip(least, *(item.shape for item in items), strict=True))
     result = zeros((len(items), *shape), dtype.numpy)
     for index, item in enumerate(items):
-        result[(index, *map(slice, item.shape), ...)] = item
+        corner: Any = (index, *map(slice, item.shape), ...)
+        result[corner] = item
     return result
 
 
@@ -280,7 +281,7 @@ class Mutex(Resource):
 
 @kernel("MutexV2")
 def mutex(*, node_name: str, attrs: Mapping[str, Any], context: Context) -> Kernel:
-    key = resources.shared_key(Mutex, attrs, node_name)
+    key = resources.shared_key(Mutex, attrs)
     return resources.shared(context, key, lambda: Mutex(node_name), as_reference=False)
 
 

@@ -159,7 +159,9 @@ def variable(*, op: str, node_name: str, attrs: Mapping[str, Any], context: Cont
     name = attrs["shared_name"] or node_name
     if name == resources.ANONYMOUS:
         return lambda: Variable(context, node_name, shape, is_reference).handle(is_reference)
-    key = is_reference, resources.shared_key(Variable, attrs, node_name)
+    # Unnamed reference variables are told apart by their nodes; unnamed resource ones are not.
+    shared_name = name if is_reference else attrs["shared_name"]
+    key = Variable, is_reference, attrs["container"], shared_name
     return resources.shared(
         context, key, lambda: Variable(context, name, shape, is_reference), is_reference
     )
