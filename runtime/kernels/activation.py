@@ -1,6 +1,7 @@
 """Activation functions and biases, and their gradients."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require, require_rank, widen
 from tfir.runtime.kernels.channels import per_channel
+from tfir.runtime.kernels.numeric import in_blocks
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 from tfir.runtime.kernels.windows import channels_first
 
@@ -17,7 +19,9 @@ SELU_SCALE_ALPHA = 1.7580993408473768599402175208123
 
 @plain_kernel("Relu")
 def relu(x: Array) -> Array:
-    out: Array = np.maximum(x, x.dtype.type(0))
+    # Against a scalar, `clip` starts more slowly than `maximum` but runs twice as fast.
+    large = x.size > 8192 and x.dtype == np.float32
+    out: Array = x.clip(0, np.inf) if large else np.maximum(x, x.dtype.type(0))
     return out
 
 
@@ -39,9 +43,10 @@ def leaky_relu(*, alpha: float) -> Kernel:
 
 
 def _exponential_linear(x: Array, scale: float, negative_scale: float) -> Array:
-    wide = widen(x)
-    out: Array = np.expm1(np.minimum(wide, 0)) * negative_scale + np.maximum(wide, 0) * scale
-    return out.astype(x.dtype, copy=False)
+    def apply(part: Array) -> Any:
+        return np.expm1(np.minimum(part, 0)) * negative_scale + np.maximum(part, 0) * scale
+
+    return in_blocks(apply, widen(x)).astype(x.dtype, copy=False)
 
 
 @plain_kernel("Elu")

@@ -8,6 +8,7 @@ import numpy as np
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require, require_rank, require_shape, scalar, widen
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
+from tfir.runtime.kernels.strings import lengths_of
 
 Similarity: TypeAlias = Callable[[Array, Array], Array]
 """The matrix of overlaps between some chosen boxes and some candidates, all given by index."""
@@ -56,7 +57,8 @@ def _suppress_softly(
 ) -> tuple[Array, Array]:
     """Each chosen box lowers the scores of those that it overlaps. Gives indices and scores."""
     candidates = np.flatnonzero(scores > score_threshold)
-    remaining, chosen, final = scores[candidates], [], []
+    remaining, final = scores[candidates], []
+    chosen: list[int] = []
     while len(chosen) < limit and len(candidates):
         best = remaining.argmax()
         chosen.append(candidates[best])
@@ -129,6 +131,28 @@ def non_max_suppression_with_overlaps(
     )
 
 
+def _suppress_by_class(
+    boxes: Array, scores: Array, per_class: int, total: int, overlap: float, floor: float
+) -> tuple[Array, Array]:
+    """The indices and classes of survivors, among which are the best `total`.
+
+    A box is only ever suppressed by better ones, so the bar is lowered until enough survive.
+    """
+    overlaps = list(map(_intersection_over_union, boxes.swapaxes(0, 1)))
+    passing, wanted = scores[scores > floor], 4 * total
+    while True:
+        bar = np.partition(passing, -wanted)[-wanted] if wanted < len(passing) else floor
+        classes = np.flatnonzero((scores > bar).any(0))
+        picks = [
+            _suppress(scores[:, label], overlaps[label % len(overlaps)], per_class, overlap, bar)
+            for label in classes
+        ]
+        labels = classes.repeat(lengths_of(picks))
+        if len(labels) >= total or wanted >= len(passing):
+            return np.concatenate([labels[:0], *picks]), labels
+        wanted *= 8
+
+
 @kernel("CombinedNonMaxSuppression")
 def combined_non_max_suppression(*, pad_per_class: bool, clip_boxes: bool) -> Kernel:
     def run(
@@ -154,12 +178,9 @@ def combined_non_max_suppression(*, pad_per_class: bool, clip_boxes: bool) -> Ke
         out_scores, out_classes = np.zeros((2, batch, total), np.float32)
         valid = np.zeros(batch, np.int32)
         for image in range(batch if scores.size else 0):
-            overlaps = list(map(_intersection_over_union, boxes[image].swapaxes(0, 1)))
-            picks = [
-                _suppress(column, overlaps[0 if shared else label], per_class, overlap, floor)
-                for label, column in enumerate(scores[image].T)
-            ]
-            chosen, labels = np.concatenate(picks), np.arange(classes).repeat([*map(len, picks)])
+            chosen, labels = _suppress_by_class(
+                boxes[image], scores[image], per_class, total, overlap, floor
+            )
             best = np.argsort(-scores[image, chosen, labels], kind="stable")[:total]
             chosen, labels, valid[image] = chosen[best], labels[best], len(best)
             out_boxes[image, : len(best)] = boxes[image, chosen, 0 if shared else labels]

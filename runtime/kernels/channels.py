@@ -1,13 +1,14 @@
 """Batches of feature maps: their layouts, windows over them, and arithmetic along channels."""
 
 import math
+import operator
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from tfir.dialects.proto.tensors import Array
-from tfir.runtime.kernels.windows import Window, channels_first
+from tfir.runtime.kernels.numeric import BLOCK
+from tfir.runtime.kernels.windows import Window, channels_first, taps
 
 ALL = slice(None)
 
@@ -23,25 +24,31 @@ def from_channels_last(x: Array, data_format: str) -> Array:
     return x.transpose(0, x.ndim - 1, *range(1, x.ndim - 1)) if channels_first(data_format) else x
 
 
-def pad_for(x: Array, window: Window, fill: Any = 0) -> Array:
+def _padded(x: Array, window: Window) -> Array:
     """`x`, which has its channels last, with the window's padding around it."""
     if not any(window.before) and not any(window.after):
         return x
     edges = list(zip(window.before, x.shape[1:-1], window.after, strict=True))
     padded = np.empty((len(x), *map(sum, edges), x.shape[-1]), x.dtype)
     for axis, (before, size, _) in enumerate(edges, 1):
-        padded[(ALL,) * axis + (slice(before),)] = fill
-        padded[(ALL,) * axis + (slice(before + size, None),)] = fill
+        padded[(ALL,) * axis + (slice(before),)] = 0
+        padded[(ALL,) * axis + (slice(before + size, None),)] = 0
     padded[(ALL, *(slice(before, before + size) for before, size, _ in edges))] = x
     return padded
 
 
-def patches(x: Array, window: Window, fill: Any = 0) -> Array:
+def patches(x: Array, window: Window) -> Array:
     """Every window of `x`, as a view of shape [batch, *output, *kernel, channels]."""
-    x = np.ascontiguousarray(pad_for(x, window, fill))
-    shape = (len(x), *window.output, *window.kernel, x.shape[-1])
+    shape, sizes = (len(x), *window.output, *window.kernel, x.shape[-1]), x.shape[1:-1]
     if 0 in shape:
         return np.empty(shape, x.dtype)
+    if any(map(operator.gt, window.before + window.after, sizes * 2)):
+        # The padding would dwarf the input, so the windows are copied out instead.
+        copied = np.zeros(shape, x.dtype)
+        for tap in taps(window, sizes):
+            copied[ALL, *tap.outputs, *tap.offset] = x[ALL, *tap.inputs]
+        return copied
+    x = np.ascontiguousarray(_padded(x, window))
     batch, *steps, _ = x.strides
     moves = zip(steps * 2, window.strides + window.dilations, shape[1:-1], strict=True)
     strides = (batch, *(step * by if count > 1 else 0 for step, by, count in moves), x.itemsize)
@@ -64,6 +71,12 @@ def per_channel(x: Array, axis: int, steps: Sequence[tuple[np.ufunc, Array]]) ->
         row = vector if repeats == 1 else vector[None].repeat(repeats, 0)
         x = out = function(x, row.reshape(vector_shape), out=out)
     return x.reshape(shape)
+
+
+def row_blocks(x: Array) -> list[slice]:
+    """Cuts of the first axis that are small enough for their temporaries to stay in the cache."""
+    step = max(BLOCK * len(x) // max(x.size, 1), 1)
+    return [slice(start, start + step) for start in range(0, len(x) if x.size else 0, step)]
 
 
 def _largest_divisor(number: int, limit: int) -> int:

@@ -1,7 +1,6 @@
 """Convolutions: dense, grouped and depthwise, in one to three dimensions, and their gradients."""
 
 import math
-import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -18,6 +17,8 @@ from tfir.runtime.kernels.windows import Window
 
 _BLOCK_BYTES = 1 << 20
 """How much of the matrix of patches exists at a time, unless the filter is larger."""
+_LONG_ROW = 256
+"""From this many channels, an inner loop over the channels alone is long enough."""
 
 
 @attrs.frozen
@@ -99,8 +100,6 @@ def convolve(x: Array, filters: Array, window: Window) -> Array:
     if not (out.size and x.size and filters.size):
         out.fill(0)
         return out
-    if any(map(operator.gt, window.after, x.shape[1:-1])) and max(window.dilations) > 1:
-        return _convolve_by_taps(x, filters, window, out)
     view, groups = patches(x, window), x.shape[-1] // depth
     if groups == 1:
         _multiply_patches(view, filters, out)
@@ -111,19 +110,8 @@ def convolve(x: Array, filters: Array, window: Window) -> Array:
         for group in range(groups):
             mine = slice(group * width, (group + 1) * width)
             channels = view[..., group * depth : (group + 1) * depth]
+            # Slicing the last axis leaves the others mergeable, so the product lands in `out`.
             _multiply_patches(channels, filters[..., mine], out[..., mine])
-    return out
-
-
-def _convolve_by_taps(x: Array, filters: Array, window: Window, out: Array) -> Array:
-    """For a filter so dilated that the padding would dwarf the input."""
-    out.fill(0)
-    ones = (1,) * len(window.kernel)
-    for tap in windows.taps(window, x.shape[1:-1]):
-        part, weights = x[ALL, *tap.inputs], filters[tap.offset].reshape(ones + filters.shape[-2:])
-        out[ALL, *tap.outputs] += convolve(
-            part, weights, windows.window(part.shape[1:-1], ones, ones)
-        )
     return out
 
 
@@ -155,15 +143,18 @@ def _multiply_channels(view: Array, filters: Array, out: Array) -> None:
     """A depthwise convolution, in which each channel has filters of its own."""
     rank, channels = filters.ndim - 2, view.shape[-1]
     size, offsets = filters.shape[:rank], "ijk"[:rank]
-    multiplier = out.shape[-1] // channels
+    multiplier, subscripts = out.shape[-1] // channels, f"...{offsets}c,{offsets}c->...c"
     if multiplier > 1:
         for index in range(multiplier):
             mine = np.ascontiguousarray(filters[..., 0, index::multiplier])
-            out[..., index::multiplier] = np.einsum(f"...{offsets}c,{offsets}c->...c", view, mine)
+            out[..., index::multiplier] = np.einsum(subscripts, view, mine)
+    elif channels < _LONG_ROW and view.strides[rank] == channels * view.itemsize:
+        # At stride 1, a filter repeated along the row makes a whole row one inner loop.
+        rows = np.moveaxis(view, rank, -2).reshape(*out.shape[:rank], *size, -1)
+        repeated = np.tile(filters[..., 0, :], out.shape[-2])
+        np.einsum(subscripts, rows, repeated, out=out.reshape(*out.shape[:rank], -1))
     else:
-        # A filter repeated along the row lets NumPy run through a whole row in one inner loop.
-        rows = filters.reshape(*size, 1, channels).repeat(out.shape[-2], rank)
-        np.einsum(f"...x{offsets}c,{offsets}xc->...xc", view, rows, out=out)
+        np.einsum(subscripts, view, filters[..., 0, :], out=out)
 
 
 @kernel("Conv2D", "Conv3D", "DepthwiseConv2dNative")

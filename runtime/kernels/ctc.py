@@ -68,7 +68,7 @@ def _loss(logits: Array, labels: Array, blank: int, merge_repeated: bool) -> tup
     through = _forward(emitted, states, blank, merge_repeated) + emitted + backward
     total = np.logaddexp.reduce(through[0])
     if total > -np.inf:
-        np.subtract.at(gradient, (slice(None), states), np.exp(through - total))
+        np.subtract.at(gradient.T, states, np.exp(through - total).T)
     return -total, gradient
 
 

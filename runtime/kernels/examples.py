@@ -210,7 +210,9 @@ def _splits(lengths: Array, dtype: DType) -> Array:
 
 def _steps(maps: Sequence[Message], key: bytes, dtype: DType) -> tuple[Column, Array]:
     """A feature list's steps over all the examples, and how many of them each example has."""
-    lists = [[] if found is None else found.feature[:] for found in _look_up(maps, key)]
+    lists: list[list[Message]] = [
+        [] if found is None else found.feature[:] for found in _look_up(maps, key)
+    ]
     column = _column([feature for steps in lists for feature in steps], key, dtype)
     return column, lengths_of(lists)
 

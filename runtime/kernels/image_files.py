@@ -12,13 +12,14 @@ import numpy as np
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError, UnimplementedError
 from tfir.dialects.proto.tensors import Array
-from tfir.runtime.kernels.arguments import require, require_shape, scalar
+from tfir.runtime.kernels.arguments import require, scalar
 from tfir.runtime.kernels.jpeg import JpegOptions, jpeg_pixels
 from tfir.runtime.kernels.registry import Kernel, kernel
 
 MAX_PIXELS = 1 << 27
 """The most pixels that a file may decode to, over all its frames."""
 
+_PNG_END = b"IEND\xaeB`\x82"
 _SIGNATURES = {b"\xff\xd8\xff": "Jpeg", b"\x89PNG\r\n\x1a\n": "Png", b"GIF8": "Gif", b"BM": "Bmp"}
 
 
@@ -67,11 +68,14 @@ def _png(contents: bytes, channels: int, deep: bool) -> Array:
         keyed = "transparency" in image.info
         stored = {0: 1, 2: 3, 3: 3 + keyed, 4: 2, 6: 4}[color_type]
         channels = channels or stored
+        require(_PNG_END in contents, "the PNG file is cut short")
         to_gray = channels == 1 and stored >= 3
         if to_gray and image.info.keys() & {"gamma", "srgb", "chromaticity", "icc_profile"}:
             raise UnimplementedError("a PNG with a colour profile cannot be turned gray")
         by_key = keyed and channels == 4 and color_type != 3
-        if (by_key and bits != 8) or (bits == 16 and color_type and (deep or to_gray)):
+        # Below 8 bits, TensorFlow fills in an alpha that is almost transparent.
+        odd_alpha = bits != 8 if by_key else bits < 8 and channels == 4 and not keyed
+        if odd_alpha or (bits == 16 and color_type and (deep or to_gray)):
             raise UnimplementedError(f"this conversion of a {bits}-bit PNG is not supported")
         if bits == 16 and not color_type:
             pixels = np.asarray(image)[..., None]
@@ -116,7 +120,7 @@ def _bmp(contents: bytes, channels: int) -> Array:
     require(stored in (1, 3, 4), f"a BMP must have 8, 24 or 32 bits to a pixel, got {bits}")
     require(width > 0 and height and start >= 0, "the BMP file's header is invalid")
     require(0 <= len(contents) - start - row * abs(height) <= 2, "the BMP file has a wrong size")
-    require(channels != 1 or stored == 1, "a colour BMP cannot be decoded to 1 channel")
+    require(channels != 1, "channels must be 0, 3 or 4 for a BMP")
     shape, strides = (abs(height), width, stored), (row, stored, 1)
     pixels: Array = np.ndarray(shape, np.uint8, contents, start, strides)
     pixels = pixels[:: -1 if height > 0 else 1, :, [2, 1, 0, 3][:stored] if stored > 1 else [0]]
@@ -127,15 +131,6 @@ def _as_type(pixels: Array, dtype: DType) -> Array:
     if dtype is DType.float32:
         return pixels * np.float32(1 / np.iinfo(pixels.dtype).max)
     return pixels if pixels.dtype == dtype.numpy else pixels * np.uint16(256)
-
-
-def _cropped(pixels: Array, window: Array) -> Array:
-    require_shape(window, (4,), "crop_window")
-    top, left, height, width = window.tolist()
-    out = pixels[top : top + height, left : left + width]
-    fits = min(top, left) >= 0 and out.size and out.shape[:2] == (height, width)
-    require(fits, f"crop_window {window.tolist()} is not within {list(pixels.shape[:2])}")
-    return out
 
 
 @kernel("DecodeImage", "DecodeJpeg", "DecodeAndCropJpeg", "DecodePng", "DecodeGif", "DecodeBmp")
@@ -150,13 +145,14 @@ def decode_image(
 ) -> Kernel:
     """Each op goes by the contents, not by its name. Only BMP is kept apart."""
     require(channels in (0, 1, 3, 4), f"channels must be 0, 1, 3 or 4, got {channels}")
+    channels = 3 if op == "DecodeGif" else channels
     names = ("ratio", "fancy_upscaling", "dct_method")
     options = JpegOptions(**{name: attrs[name] for name in names if name in attrs})
 
-    def jpeg(contents: bytes) -> Array:
+    def jpeg(contents: bytes, crop_window: Array | None) -> Array:
         with _opened(contents, "Jpeg") as image:
             try:
-                return jpeg_pixels(image, channels, options)
+                return jpeg_pixels(image, channels, options, crop_window)
             except OSError:
                 if try_recover_truncated:
                     raise UnimplementedError("a truncated JPEG cannot be recovered") from None
@@ -179,8 +175,8 @@ def decode_image(
         if name == "Png":
             pixels = _png(contents, channels, deep=dtype is not DType.uint8)
         else:
-            pixels = jpeg(contents) if name == "Jpeg" else _bmp(contents, channels)
-        pixels = _as_type(pixels if crop_window is None else _cropped(pixels, crop_window), dtype)
+            pixels = jpeg(contents, crop_window) if name == "Jpeg" else _bmp(contents, channels)
+        pixels = _as_type(pixels, dtype)
         return pixels[None] if op == "DecodeGif" else pixels
 
     return run

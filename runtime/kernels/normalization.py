@@ -12,6 +12,9 @@ from tfir.runtime.kernels.channels import per_channel
 from tfir.runtime.kernels.pooling import pool
 from tfir.runtime.kernels.registry import Kernel, kernel
 
+_BAND_LIMIT = 384
+"""Up to this many channels, LRN sums neighbours by a matrix product, as TensorFlow does."""
+
 
 def _channel_axis(x: Array, data_format: str, **vectors: Array) -> int:
     """The axis of the channels, each of which must have one value in each of `vectors`."""
@@ -103,6 +106,10 @@ def _neighbour_sums(x: Array, radius: int) -> Array:
     require(0 <= radius < 1 << 31, f"depth_radius must be in [0, 2**31), got {radius}")
     if not x.size:
         return x
+    if (depth := x.shape[-1]) <= _BAND_LIMIT:
+        band = abs(np.arange(depth) - np.arange(depth)[:, None]) <= radius
+        sums: Array = x.reshape(-1, depth) @ band.astype(x.dtype)
+        return sums.reshape(x.shape)
     window = windows.window(x.shape[-1:], [2 * radius + 1], [1], padding="SAME")
     return pool(np.add, x.reshape(-1, x.shape[-1], 1), window, 0).reshape(x.shape)
 
@@ -112,8 +119,8 @@ def local_response_norm(*, depth_radius: int, bias: float, alpha: float, beta: f
     def run(x: Array) -> Array:
         require_rank(x, 4, "the input")
         wide = widen(x)
-        norm = bias + alpha * _neighbour_sums(np.square(wide), depth_radius)
-        out: Array = wide * norm**-beta
+        out: Array = (bias + alpha * _neighbour_sums(np.square(wide), depth_radius)) ** -beta
+        out *= wide
         return out.astype(x.dtype, copy=False)
 
     return run

@@ -89,7 +89,13 @@ def pool(function: np.ufunc, x: Array, window: Window, initial: Any) -> Array:
             for index in range(count):
                 start = index * window.strides[axis] - window.before[axis]
                 part = x[*lead, max(start, 0) : start + window.kernel[axis]]
-                function.reduce(part, axis + 1, out=out[*lead, index], initial=initial)
+                function.reduce(
+                    part,
+                    axis + 1,
+                    out=out[*lead, index : index + 1],
+                    keepdims=True,
+                    initial=initial,
+                )
         elif out.size:
             for _, outputs, inputs in windows.axis_taps(window, axis, size):
                 target = out[*lead, outputs]

@@ -11,6 +11,11 @@ from tfir.runtime.kernels.arguments import scalar
 from tfir.runtime.kernels.registry import Kernel, as_bytes, kernel, plain_kernel
 from tfir.runtime.kernels.strings import map_strings
 
+_ONE_CLASS = re.compile(rb"(?:\[(?:\\.|\[:\w+:\]|[^]\\[])+\]|\\[dswDSW]|\\p\{\w+\}|[\w ])(\+?)")
+_CHARACTER = re.compile(
+    rb"(?s)[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}|."
+)
+
 
 @lru_cache(maxsize=64)
 def compile_pattern(pattern: bytes) -> Any:
@@ -55,17 +60,26 @@ def _template(rewrite: bytes) -> tuple[list[bytes | int], bool]:
     return parts, True
 
 
-_CHARACTER = re.compile(
-    rb"(?s)[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}|."
-)
-
-
 def _character_end(string: bytes, start: int) -> int:
     """The end of the UTF-8 character at `start`. A byte that begins none is one by itself."""
     found = _CHARACTER.match(string, start)
     return found.end() if found else start + 1
 
 
+def _ascii_class(pattern: bytes) -> re.Pattern[bytes] | None:
+    """Python's equivalent on ASCII text, if the pattern is one class of characters or a run of it.
+
+    Such patterns are the commonest, cannot backtrack, and cost far less for each match this way.
+    """
+    form = _ONE_CLASS.fullmatch(pattern)
+    if form is None:
+        return None
+    matches = compile_pattern(pattern).fullmatch
+    members = bytes(code for code in range(128) if matches(bytes([code])))
+    return re.compile(b"[%b]%b" % (re.escape(members), form[1])) if members else None
+
+
+@lru_cache(maxsize=64)
 def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[bytes], bytes]:
     """RE2's `Replace` and `GlobalReplace`, whose escapes and empty matches are not Python's."""
     compiled, (parts, valid) = compile_pattern(pattern), _template(rewrite)
@@ -90,7 +104,12 @@ def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[byt
                 break
         return b"".join([*pieces, string[position:]])
 
-    return replace
+    characters = None if groups else _ascii_class(pattern)
+    if characters is None:
+        return replace
+    literal = b"".join(part for part in parts if isinstance(part, bytes)).replace(b"\\", b"\\\\")
+    count = 0 if everywhere else 1
+    return lambda s: characters.sub(literal, s, count=count) if s.isascii() else replace(s)
 
 
 @kernel("RegexReplace")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfir.dialects.proto.errors import InvalidArgumentError, OutOfRangeError
+from tfir.dialects.proto.errors import InvalidArgumentError, OutOfRangeError, ResourceExhaustedError
 from tfir.dialects.proto.tensors import Array, string_array
 from tfir.runtime.kernels.arguments import (
     normalize_axes,
@@ -23,6 +23,7 @@ from tfir.runtime.kernels.grouping import ranges, row_ids, splits_of
 from tfir.runtime.kernels.ragged import row_lengths
 from tfir.runtime.kernels.registry import Kernel, as_bytes, kernel, plain_kernel
 
+MAX_NGRAM_PADDING = 1 << 12
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
@@ -113,7 +114,7 @@ def string_split(*, skip_empty: bool) -> Kernel:
         # Each byte of the delimiter is a delimiter of its own.
         first = delimiters[:1]
         table = bytes.maketrans(delimiters, first * len(delimiters))
-        rows = [s.translate(table).split(first) if s else [] for s in strings]
+        rows: list[list[bytes]] = [s.translate(table).split(first) if s else [] for s in strings]
         return _sparse_tokens([list(filter(None, row)) for row in rows] if skip_empty else rows)
 
     return run
@@ -203,11 +204,12 @@ def string_ngrams(
 ) -> Kernel:
     join, left, right = as_bytes(separator).join, [as_bytes(left_pad)], [as_bytes(right_pad)]
     require(min(ngram_widths, default=1) > 0, "ngram_widths must be positive")
+    if (max(ngram_widths, default=0) if pad_width < 0 else pad_width) > MAX_NGRAM_PADDING:
+        raise ResourceExhaustedError(f"n-grams are limited to {MAX_NGRAM_PADDING} pads on a side")
 
     def ngrams(tokens: list[bytes], width: int) -> list[bytes]:
         pad = width - 1 if pad_width < 0 else min(pad_width, width - 1)
         count = len(tokens) + 2 * pad - width + 1
-        require(count * width < 1 << 31, f"n-grams of width {width} would be too large")
         padded = left * pad + tokens + right * pad if count > 0 else []
         return [join(padded[start : start + width]) for start in range(count)]
 

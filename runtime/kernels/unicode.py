@@ -58,10 +58,11 @@ def _codec(encoding: str) -> str:
         name = codecs.lookup(encoding).name
     except (LookupError, ValueError):
         raise InvalidArgumentError(f"{encoding!r} is not an encoding") from None
-    name = _SUPERSETS.get(name, name)
-    if name not in _DISPUTED and not re.fullmatch(_EXACT_CODECS, name):
+    codec = _SUPERSETS.get(name, name)
+    # ICU's own cp950 is IBM's, not Microsoft's.
+    if name == "cp950" or not (codec in _DISPUTED or re.fullmatch(_EXACT_CODECS, codec)):
         raise UnimplementedError(f"the encoding {encoding!r} is not supported")
-    return name
+    return codec
 
 
 def _is_surrogate(points: Array) -> Array:
@@ -112,7 +113,8 @@ def _read(string: bytes, codec: str) -> tuple[str, int]:
         if string.startswith(mark):
             return string[len(mark) :].decode(ordered, _MARK_MALFORMED), len(mark)
     text = string.decode(_unmarked(codec), _MARK_MALFORMED)
-    if codec in _DISPUTED and re.search(f"[{_DISPUTED[codec]}\ud800-\udfff]", text):
+    composed = codec == "euc_kr" and b"\xa4\xd4" in string  # Only Python joins spelt-out syllables.
+    if composed or (codec in _DISPUTED and re.search(f"[{_DISPUTED[codec]}\ud800-\udfff]", text)):
         raise UnimplementedError(f"the input has bytes whose meaning in {codec} is not settled")
     return text, 0
 

@@ -1,5 +1,6 @@
 """Sampling images at computed coordinates: crops, glimpses and projective transforms."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError, OutOfRangeError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require, require_rank, require_shape, scalar, vector
+from tfir.runtime.kernels.channels import row_blocks
 from tfir.runtime.kernels.numeric import round_half_away
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 from tfir.runtime.kernels.resize import output_size, reserve
@@ -73,7 +75,7 @@ class Crops(NamedTuple):
 
 
 def _pixels(image: Array, places: Array) -> Array:
-    flat = image.reshape(np.prod(image.shape[:3]), image.shape[3])
+    flat = image.reshape(math.prod(image.shape[:3]), image.shape[3])
     return flat.take(places, 0).astype(np.float32, copy=False)
 
 
@@ -87,16 +89,20 @@ def _blend(low: Array, high: Array, fraction: Array) -> Array:
 
 @kernel("CropAndResize")
 def crop_and_resize(*, method: str, extrapolation_value: float) -> Kernel:
+    def sample(image: Array, crops: Crops) -> Array:
+        rows, columns = crops
+        if method == "nearest":
+            return _pixels(image, rows.low + columns.low)
+        a, b, c, d = crops.corners(image)
+        return _blend(_blend(a, b, columns.fraction), _blend(c, d, columns.fraction), rows.fraction)
+
     def run(image: Array, boxes: Array, box_index: Array, crop_size: Array) -> Array:
         size = output_size(crop_size, "crop_size")
-        rows, columns = crops = Crops.of(image.shape, boxes, box_index, size, method == "nearest")
-        if method == "nearest":
-            out = _pixels(image, rows.low + columns.low)
-        else:
-            a, b, c, d = crops.corners(image)
-            out = _blend(
-                _blend(a, b, columns.fraction), _blend(c, d, columns.fraction), rows.fraction
-            )
+        crops = Crops.of(image.shape, boxes, box_index, size, method == "nearest")
+        out = np.empty((box_index.size, *size, image.shape[3]), np.float32)
+        image = np.ascontiguousarray(image)
+        for block in row_blocks(out):
+            out[block] = sample(image, Crops(*(Samples(*(a[block] for a in s)) for s in crops)))
         out[~crops.inside()[..., 0]] = extrapolation_value
         return out
 
@@ -110,7 +116,7 @@ def crop_and_resize_grad_image(*, method: str, T: DType) -> Kernel:
         shape, nearest = vector(image_size, "image_size"), method == "nearest"
         rows, columns = crops = Crops.of(shape, boxes, box_index, gradients.shape[1:3], nearest)
         require_shape(gradients, (box_index.size, *gradients.shape[1:3], shape[3]), "grads")
-        out = np.zeros((np.prod(shape[:3]), shape[3]), np.float32)
+        out = np.zeros((math.prod(shape[:3]), shape[3]), np.float32)
         kept = np.where(crops.inside(), gradients, 0)
         down, across = (
             [(s.low, np.ones_like(s.fraction))]
@@ -232,7 +238,8 @@ def projective_transform(*, interpolation: str, fill_mode: str) -> Kernel:
         def read(row: Array, column: Array) -> Array:
             down = np.fmin(np.fmax(row, -1), height).astype(np.intp) + 1
             across = np.fmin(np.fmax(column, -1), width).astype(np.intp) + 1
-            return pixels.take(down * (width + 2) + across, 0)
+            found: Array = pixels.take(down * (width + 2) + across, 0)
+            return found
 
         if interpolation == "NEAREST":
             out[...] = read(round_half_away(y), round_half_away(x))

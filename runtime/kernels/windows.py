@@ -137,8 +137,13 @@ def axis_taps(window: Window, axis: int, size: int) -> list[tuple[int, slice, sl
     before, output = window.before[axis], window.output[axis]
     lowest = max(-(((output - 1) * stride - before) // dilation), 0)
     highest = min((size - 1 + before) // dilation, window.kernel[axis] - 1)
+    offsets: Sequence[int] = range(lowest, highest + 1)
+    if output * size < len(offsets):
+        # Windows far apart, over little input: most of that range meets only padding.
+        reached = (at + before - index * stride for index in range(output) for at in range(size))
+        offsets = sorted({far // dilation for far in reached if far // dilation in offsets})
     found = []
-    for offset in range(lowest, highest + 1):
+    for offset in offsets:
         shift = offset * dilation - before
         first, last = max(-(shift // stride), 0), min((size - 1 - shift) // stride, output - 1)
         if first <= last:

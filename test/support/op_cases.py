@@ -10,6 +10,15 @@ def i64(values):
     return np.array(values, np.int64)
 
 
+def shaped(values, shape):
+    return as_tensor(values).reshape(shape)
+
+
+def ramp(*shape):
+    """Small whole numbers in no order, so that sums of their products are exact."""
+    return (np.arange(np.prod(shape), dtype=np.float32) * 7 % 11 - 4).reshape(shape)
+
+
 def case(op_type, inputs, expected, **attrs):
     """`expected` is an error class, a tuple of the outputs, or the only output."""
     return pytest.param(op_type, inputs, expected, attrs, id=op_type)
