@@ -9,7 +9,9 @@ import numpy as np
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.tensors import Array
+from tfir.runtime.kernels import unfused
 from tfir.runtime.kernels.arguments import require, widen
+from tfir.runtime.kernels.matmul import product
 from tfir.runtime.kernels.numeric import adjoint, widened
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 
@@ -49,10 +51,11 @@ def substitute(triangle: Array, x: Array, lower: bool, unit_diagonal: bool = Fal
         head, tail = slice(size // 2), slice(size // 2, None)
         first, second = (head, tail) if lower else (tail, head)
         substitute(triangle[..., first, first], x[..., first, :], lower, unit_diagonal)
-        x[..., second, :] -= triangle[..., second, first] @ x[..., first, :]
+        x[..., second, :] -= product(triangle[..., second, first], x[..., first, :])
         substitute(triangle[..., second, second], x[..., second, :], lower, unit_diagonal)
     elif size and not unit_diagonal:
-        x /= triangle
+        # TensorFlow multiplies by the reciprocal, which rounds differently from dividing.
+        x[...] = unfused.multiply(x, unfused.divide(np.ones((), x.dtype), triangle))
 
 
 def _on_finite(function: Callable[[Array], Any], x: Array) -> list[Array]:

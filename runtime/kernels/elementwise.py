@@ -1,5 +1,6 @@
 """Arithmetic, comparisons, logic and casts, element by element."""
 
+from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
@@ -11,6 +12,7 @@ from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require
 from tfir.runtime.kernels.numeric import is_integer, register_table, truncating_divide, widened
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
+from tfir.runtime.kernels.unfused import from_parts
 
 UFUNCS: dict[str, np.ufunc] = {
     "Abs": np.absolute,
@@ -29,9 +31,7 @@ UFUNCS: dict[str, np.ufunc] = {
     "Ceil": np.ceil,
     "ComplexAbs": np.absolute,
     "Conj": np.conjugate,
-    "Cos": np.cos,
     "Cosh": np.cosh,
-    "Exp": np.exp,
     "Expm1": np.expm1,
     "Floor": np.floor,
     "Greater": np.greater,
@@ -56,7 +56,6 @@ UFUNCS: dict[str, np.ufunc] = {
     "Reciprocal": np.reciprocal,
     "Rint": np.rint,
     "Sign": np.sign,
-    "Sin": np.sin,
     "Sinh": np.sinh,
     "Sqrt": np.sqrt,
     "Square": np.square,
@@ -95,12 +94,23 @@ def squared_difference(x: Array, y: Array) -> Any:
     return np.multiply(difference, other, out=difference)
 
 
-@plain_kernel("Pow")
 @widened
 def power(x: Array, y: Array) -> Any:
     if not y.ndim and y == 3:  # as in a GELU; np.power is very slow on negative numbers
         return x * x * x
     return np.power(x, y)
+
+
+_TABULATED: dict[str, Kernel] = {"Cos": np.cos, "Exp": np.exp, "Pow": power, "Sin": np.sin}
+
+
+@kernel(*_TABULATED)
+def tabulated(*, op: str, is_constant: Callable[[], bool]) -> Kernel:
+    if not is_constant():
+        return _TABULATED[op]
+    from tfir.runtime.kernels.constant_tables import table_kernel
+
+    return table_kernel(op, _TABULATED[op])
 
 
 def _require_divisor(x: Array, y: Array) -> None:
@@ -229,7 +239,7 @@ def clip_by_value(x: Array, low: Array, high: Array) -> Any:
     require_same_shape(x, *(bound for bound in (low, high) if bound.ndim))
     if x.dtype.kind == "c":
         parts = (clip_by_value(part(x), part(low), part(high)) for part in (np.real, np.imag))
-        return _from_parts(*parts, dtype=x.dtype)
+        return from_parts(*parts, dtype=x.dtype)
     result = np.asarray(np.minimum(x, high))
     return np.maximum(result, low, out=result)
 
@@ -276,13 +286,7 @@ def population_count(x: Array) -> Any:
 
 @kernel("Complex")
 def make_complex(*, Tout: DType) -> Kernel:
-    return partial(_from_parts, dtype=Tout.numpy)
-
-
-def _from_parts(real: Array, imaginary: Array, *, dtype: np.dtype[Any]) -> Array:
-    result = np.empty(np.broadcast(real, imaginary).shape, dtype)
-    result.real, result.imag = real, imaginary
-    return result
+    return partial(from_parts, dtype=Tout.numpy)
 
 
 register_table({"Angle": np.angle, "Imag": np.imag, "Real": np.real})

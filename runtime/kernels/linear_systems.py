@@ -7,7 +7,7 @@ import numpy as np
 from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels import numeric
-from tfir.runtime.kernels.arguments import require, scalar
+from tfir.runtime.kernels.arguments import require
 from tfir.runtime.kernels.decompositions import (
     flat_batch,
     nan_on_failure,
@@ -18,7 +18,7 @@ from tfir.runtime.kernels.numeric import widened
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 
 
-def _require_system(matrix: Array, rhs: Array, equations: int, broadcast: bool = False) -> None:
+def require_system(matrix: Array, rhs: Array, equations: int, broadcast: bool = False) -> None:
     """`equations` is the axis of `matrix` that must match the rows of `rhs`."""
     require_matrices(matrix)
     require_matrices(rhs)
@@ -49,7 +49,7 @@ def inverse(*, adjoint: bool) -> Kernel:
 def solve(*, adjoint: bool) -> Kernel:
     def run(matrix: Array, rhs: Array) -> Array:
         require_matrices(matrix, square=True)
-        _require_system(matrix, rhs, -2)
+        require_system(matrix, rhs, -2)
         if not rhs.size:
             return rhs
         return np.linalg.solve(numeric.adjoint(matrix) if adjoint else matrix, rhs)
@@ -61,47 +61,12 @@ def solve(*, adjoint: bool) -> Kernel:
 def triangular_solve(*, lower: bool, adjoint: bool) -> Kernel:
     def run(matrix: Array, rhs: Array) -> Array:
         require_matrices(matrix, square=True)
-        _require_system(matrix, rhs, -2, broadcast=True)
+        require_system(matrix, rhs, -2, broadcast=True)
         batch = np.broadcast_shapes(matrix.shape[:-2], rhs.shape[:-2])
         result = np.broadcast_to(rhs, batch + rhs.shape[-2:]).copy()
         if result.size:
             substitute(numeric.adjoint(matrix) if adjoint else matrix, result, lower != adjoint)
         return result
-
-    return widened(run)
-
-
-def _solve_regularized(gram: Array, rhs: Array, regularizer: float) -> Array:
-    try:
-        factor = np.linalg.cholesky(gram + regularizer * np.eye(gram.shape[-1], dtype=gram.dtype))
-    except np.linalg.LinAlgError:
-        raise InvalidArgumentError(
-            "the matrix is rank deficient; set fast=False, or a larger l2_regularizer"
-        ) from None
-    result = rhs.copy()
-    substitute(factor, result, lower=True)
-    substitute(numeric.adjoint(factor), result, lower=False)
-    return result
-
-
-@kernel("MatrixSolveLs", "BatchMatrixSolveLs")
-def least_squares(*, fast: bool) -> Kernel:
-    """The fast way solves the normal equations; the other ignores the regularizer."""
-
-    def run(matrix: Array, rhs: Array, l2_regularizer: Array) -> Any:
-        _require_system(matrix, rhs, -2)
-        regularizer = scalar(l2_regularizer, "l2_regularizer")
-        require(regularizer >= 0, f"l2_regularizer must not be negative, got {regularizer}")
-        rows, columns = matrix.shape[-2:]
-        if not matrix.size or not rhs.size:
-            return np.zeros((*rhs.shape[:-2], columns, rhs.shape[-1]), rhs.dtype)
-        if not fast:
-            require(np.isfinite(matrix).all(), "the matrix must be finite")
-            return np.linalg.pinv(matrix, min(rows, columns) * np.finfo(matrix.dtype).eps) @ rhs
-        transposed = numeric.adjoint(matrix)
-        if rows >= columns:
-            return _solve_regularized(transposed @ matrix, transposed @ rhs, regularizer)
-        return transposed @ _solve_regularized(matrix @ transposed, rhs, regularizer)
 
     return widened(run)
 
@@ -116,7 +81,7 @@ def banded_triangular_solve(*, lower: bool, adjoint: bool) -> Kernel:
         return np.full_like(rhs, np.nan) if singular else result
 
     def run(bands: Array, rhs: Array) -> Any:
-        _require_system(bands, rhs, -1, broadcast=True)
+        require_system(bands, rhs, -1, broadcast=True)
         require(bands.size and rhs.size, "the inputs must not be empty")
         return np.vectorize(solve_one, [rhs.dtype], signature="(k,n),(n,m)->(n,m)")(bands, rhs)
 
@@ -143,7 +108,7 @@ def tridiagonal_solve(*, perturb_singular: bool) -> Kernel:
     """It always pivots. A singular matrix gives NaN, unless its diagonal may be shifted."""
 
     def run(diagonals: Array, rhs: Array) -> Array:
-        _require_system(diagonals, rhs, -1)
+        require_system(diagonals, rhs, -1)
         require(diagonals.shape[-2] == 3, f"needs 3 diagonals, got {diagonals.shape[-2]}")
         if not rhs.size:
             return rhs
@@ -161,7 +126,7 @@ def tridiagonal_solve(*, perturb_singular: bool) -> Kernel:
 @plain_kernel("TridiagonalMatMul")
 def tridiagonal_mat_mul(above: Array, main: Array, below: Array, rhs: Array) -> Array:
     for diagonal in (above, main, below):
-        _require_system(diagonal, rhs, -1)
+        require_system(diagonal, rhs, -1)
         require(diagonal.shape[-2] == 1, "each diagonal must be a single row")
     result = main.swapaxes(-1, -2) * rhs
     result[..., :-1, :] += above[..., 0, :-1, None] * rhs[..., 1:, :]

@@ -1,8 +1,9 @@
 """The table of kernels.
 
 A kernel is made by a factory, once for each node. The factory's keyword-only parameters name what
-it wants: any of the op's attributes, and `op` (the op type), `node_name`, `context` or `attrs`
-(all the attributes, for a family whose members differ)::
+it wants: any of the op's attributes, and `op` (the op type), `node_name`, `context`, `attrs`
+(all the attributes, for a family whose members differ) or `is_constant` (a function that tells
+whether the node depends on Const nodes alone, which a caller may still feed)::
 
     @kernel("Sum")
     def reduce_sum(*, keep_dims: bool) -> Kernel:
