@@ -10,7 +10,9 @@ from xdsl.ir import OpResult
 
 from tfir.compiler import formats
 from tfir.compiler.builder.elements import node_of, tensor_name
+from tfir.compiler.feed_text import read_feeds
 from tfir.compiler.graph import Graph
+from tfir.compiler.inspection.endpoints import find_tensor
 from tfir.compiler.session import Session
 from tfir.dialects import tfg
 from tfir.dialects.proto import shapes
@@ -38,7 +40,7 @@ class Checker:
         self,
         module: ModuleOp,
         source: Graph | None,
-        given: Mapping[str, Any],
+        inputs: Sequence[str],
         seed: int,
         tolerance: float | None,
     ) -> None:
@@ -47,7 +49,8 @@ class Checker:
         self._passes = 0
         self._original, interface = self._snapshot(module)
         self._fetches = _fetches(self._original, interface)
-        fed = {tensor_name(_tensor(self._original, name)): v for name, v in given.items()}
+        given = read_feeds(inputs, self._is_string)
+        fed = {tensor_name(find_tensor(self._original, name)): v for name, v in given.items()}
         failure = None
         for size in _UNKNOWN_SIZES:
             random = np.random.default_rng(seed)
@@ -82,12 +85,15 @@ class Checker:
             if name not in self._random and (change := self._change(self._expected[name], result)):
                 origin, change = self._trace(graph, name) or (name, change)
                 cause = f"pass {pass_name!r} changed result {name!r}; it starts here: {change}"
-                raise node_of(_tensor(graph, origin)).locate(InvalidArgumentError(cause))
+                raise node_of(find_tensor(graph, origin)).locate(InvalidArgumentError(cause))
 
     def summary(self) -> str:
         kept = len(self._fetches) - len(self._random)
         skipped = f"; not checked, being random: {', '.join(self._random)}" if self._random else ""
         return f"check: {kept} result(s) unchanged by {self._passes} pass(es){skipped}\n"
+
+    def _is_string(self, name: str) -> bool:
+        return dtype_of(find_tensor(self._original, name).type) is DType.string
 
     def _snapshot(self, module: ModuleOp) -> tuple[Graph, tfg.Interface]:
         graph = formats.as_graph(copy := module.clone())
@@ -107,8 +113,8 @@ class Checker:
 
     def _trace(self, graph: Graph, fetch: str) -> tuple[str, str] | None:
         """Follow a change upstream to where it begins, by the tensors that both graphs have."""
-        fed = {_tensor(graph, name) for name in self._feeds if _has(graph, name)}
-        start = _tensor(graph, fetch)
+        fed = {find_tensor(graph, name) for name in self._feeds if _has(graph, name)}
+        start = find_tensor(graph, fetch)
         used = [v for node in tfg.needed_nodes([node_of(start)], fed) for v in node.inputs]
         shared = {
             value: tensor_name(value)
@@ -173,10 +179,6 @@ def _has(graph: Graph, name: str) -> bool:
     return tfg.split_tensor_name(name)[0] in graph
 
 
-def _tensor(graph: Graph, name: str) -> OpResult:
-    return graph.get_tensor_by_name(name if ":" in name else f"{name}:0").value
-
-
 def _is_comparable(value: OpResult) -> bool:
     return dtype_of(value.type) not in (None, DType.resource, DType.variant)
 
@@ -205,16 +207,16 @@ def _unfed(
 ) -> list[str]:
     """The declared feeds and the placeholders that the fetches need, unless they are given."""
     starting = _starting(graph)
-    declared = [_tensor(graph, name) for name in interface.feeds]
+    declared = [find_tensor(graph, name) for name in interface.feeds]
     fed = [value for value in declared if node_of(value).node_name not in starting]
-    cut = {*fed, *(_tensor(graph, name) for name in given)}
-    needed = tfg.needed_nodes([node_of(_tensor(graph, name)) for name in fetches], cut)
+    cut = {*fed, *(find_tensor(graph, name) for name in given)}
+    needed = tfg.needed_nodes([node_of(find_tensor(graph, name)) for name in fetches], cut)
     fed += [node.outputs[0] for node in needed if node.op_type in ("Placeholder", "PlaceholderV2")]
     return [name for name in dict.fromkeys(map(tensor_name, fed)) if name not in given]
 
 
 def _random(graph: Graph, name: str, unknown: int, random: np.random.Generator) -> Array:
-    value = _tensor(graph, name)
+    value = find_tensor(graph, name)
     dtype = dtype_of(value.type)
     if dtype is None or not _is_comparable(value):
         cause = "--check cannot make up a value of this type; give one with --input"

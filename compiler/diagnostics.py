@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
+from tfir.compiler.terminal import printable
 from tfir.dialects.proto.errors import InvalidArgumentError, OpError
 
 _EXPECTATION = re.compile(
@@ -12,13 +13,12 @@ _EXPECTATION = re.compile(
     r"(?:@(?P<place>[+-][0-9]{1,9}|above|below|unknown))?\s*\{\{(?P<text>.*)\}\}"
 )
 _LINE = re.compile(r":([0-9]+):[0-9]+$")
-_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def describe(error: OpError, fallback: str, severity: str = "error") -> str:
     """`place: error: cause`. A model's own text cannot send escape codes to the terminal."""
     text = f"{error.location or fallback}: {severity}: {error.detail}"
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return "\n".join(map(printable, text.split("\n")))
 
 
 @attrs.frozen

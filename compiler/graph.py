@@ -114,6 +114,12 @@ class Graph:
 
         return formats.to_text(self.to_module())
 
+    def _repr_svg_(self) -> str | None:
+        """What a notebook shows: the picture that `tfir draw` makes."""
+        from tfir.compiler.inspection.drawing import draw
+
+        return draw(self)._repr_svg_()
+
     def __reduce__(self) -> tuple[Any, ...]:
         state = {
             "folder": self.folder,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from tfir.compiler import diagnostics, files, formats, opt_arguments
+from tfir.compiler import diagnostics, files, formats, opt_arguments, terminal
 from tfir.compiler.detection import Format, detect
 from tfir.compiler.formats import Model
 from tfir.compiler.graph import Graph
@@ -66,7 +66,8 @@ class TfirOptMain(xDSLOptMain):
             "print_generic_format": args.print_op_generic,
             "print_debuginfo": args.print_debuginfo,
         }
-        self._runner = PassRunner(passes, args, self._print_options)
+        self._progress = terminal.Progress()
+        self._runner = PassRunner(passes, args, self._print_options, self._progress)
         is_reprint = not passes and self._target is Format.MLIR
         self._is_strict = not is_reprint or args.strict or args.check or args.verify_diagnostics
 
@@ -86,12 +87,15 @@ class TfirOptMain(xDSLOptMain):
         except OpError as error:
             self._report([error])
             has_failed = True
+        finally:
+            self._progress.stop()
         if has_failed:
             raise SystemExit(1)
 
     def _sources(self) -> Iterator[_Chunk | Model]:
         """The pieces of a text, or else the one model that the input holds."""
         path = self.args.input_file
+        self._progress.reading(path)
         if os.path.isdir(path):
             yield formats.read(path)
             return
@@ -115,6 +119,7 @@ class TfirOptMain(xDSLOptMain):
             module = formats.as_module(model, self.args.input_file)
             self._attach_interface(module)
             self._runner.run(self.ctx, module, model if isinstance(model, Graph) else None)
+            self._progress.step("writing")
             return formats.to_bytes(module, self._target, **self._print_options), []
         except OpError as error:
             return b"", [error]
@@ -146,19 +151,11 @@ class TfirOptMain(xDSLOptMain):
             print(f"{self._name}: {len(errors) - _MOST_ERRORS} more {severity}s", file=sys.stderr)
 
     def _write(self, output: bytes, has_failed: bool) -> None:
-        if self.args.output_file != files.STANDARD_STREAM:
-            if not has_failed:
-                files.write_atomically(self.args.output_file, output)
-            return
-        try:
-            sys.stdout.buffer.write(output)
-            sys.stdout.buffer.flush()
-        except OSError as error:
-            # What is still buffered must not be tried again when Python exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            if not isinstance(error, BrokenPipeError):  # `| head` is no failure
-                with files.system_errors("<stdout>", "write"):
-                    raise
+        self._progress.stop()
+        if self.args.output_file == files.STANDARD_STREAM:
+            terminal.write_output(output)
+        elif not has_failed:
+            files.write_atomically(self.args.output_file, output)
 
 
 def _check_names(graph: tfg.GraphOp, names: Sequence[str]) -> None:

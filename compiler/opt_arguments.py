@@ -12,6 +12,7 @@ from typing import Any
 from xdsl.passes import ModulePass
 
 from tfir.compiler import formats
+from tfir.compiler.cli.arguments import Version
 from tfir.compiler.files import STANDARD_STREAM
 from tfir.passes import registry
 
@@ -33,7 +34,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         default=STANDARD_STREAM,
         help="a GraphDef, MetaGraph, SavedModel, MLIR or BEF file (default: standard input)",
     )
-    add("-v", "--version", action=_Version, nargs=0, help="show the version and exit")
+    add("-v", "--version", action=Version, nargs=0, help="show the version and exit")
     add(
         "-o",
         "--output-file",
@@ -118,14 +119,6 @@ def _count(text: str) -> int:
     if not (text.isascii() and text.isdigit()):
         raise argparse.ArgumentTypeError(f"expected a whole number, got {text!r}")
     return int(text)
-
-
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *unused: Any) -> None:
-        from importlib.metadata import version
-
-        print(f"tfir-opt {version('tfir')}")
-        parser.exit()
 
 
 class _Load(argparse.Action):

@@ -14,6 +14,7 @@ from xdsl.utils.exceptions import DiagnosticException
 
 from tfir.compiler import formats
 from tfir.compiler.graph import Graph
+from tfir.compiler.terminal import Progress
 from tfir.dialects import verifier
 from tfir.dialects.proto.errors import OpError
 from tfir.passes.region_to_functional import outline_regions
@@ -25,11 +26,13 @@ class PassRunner:
         passes: Sequence[ModulePass],
         args: argparse.Namespace,
         print_options: Mapping[str, Any],
+        progress: Progress,
     ) -> None:
         is_watched = args.check or args.print_after_all or args.statistics or args.timing
         self._passes = [*_members(passes)] if is_watched else passes
         self._args = args
         self._print_options = print_options
+        self._progress = progress
 
     def run(self, ctx: Context, module: ModuleOp, source: Graph | None) -> None:
         """`source` is the model that the module was made from, if it has state to restore."""
@@ -39,11 +42,12 @@ class PassRunner:
         checker = None
         if args.check:
             from tfir.compiler.check import Checker
-            from tfir.compiler.feed_text import read_feeds
 
-            checker = Checker(module, source, read_feeds(args.input), args.seed, args.tolerance)
+            self._progress.step("running the original graph")
+            checker = Checker(module, source, args.input, args.seed, args.tolerance)
         seconds = []
-        for each in self._passes:
+        for number, each in enumerate(self._passes, 1):
+            self._progress.step(f"pass {number} of {len(self._passes)}: {each.name}")
             before = _count_ops(module) if args.statistics else Counter()
             start = time.perf_counter()
             try:
@@ -54,6 +58,7 @@ class PassRunner:
             if not args.disable_verify:
                 _verify_after(each, module)
             if args.print_after_all:
+                self._progress.stop()
                 _say(f"// ----- IR after {each.name}\n")
                 _say(formats.to_text(module, **self._print_options))
             if args.statistics:

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from tfir.compiler.formats import load as load
     from tfir.compiler.freezing import freeze as freeze
     from tfir.compiler.graph import Graph as Graph
+    from tfir.compiler.inspection.difference import diff as diff
+    from tfir.compiler.inspection.drawing import draw as draw
+    from tfir.compiler.inspection.profiling import ProfilingSession as ProfilingSession
+    from tfir.compiler.inspection.summary import summarize as summarize
     from tfir.compiler.session import Session as Session
     from tfir.dialects.proto.dtypes import DType as DType
     from tfir.dialects.proto.dtypes import as_dtype as as_dtype
@@ -42,6 +46,10 @@ _EXPORTS = {
     "compiler.formats": ("load",),
     "compiler.freezing": ("freeze",),
     "compiler.graph": ("Graph",),
+    "compiler.inspection.difference": ("diff",),
+    "compiler.inspection.drawing": ("draw",),
+    "compiler.inspection.profiling": ("ProfilingSession",),
+    "compiler.inspection.summary": ("summarize",),
     "compiler.session": ("Session",),
     "dialects.proto.dtypes": ("DType", "as_dtype"),
     "passes.registry": ("register_pass",),

@@ -52,8 +52,8 @@ def forbidden(*, op: str) -> Kernel:
 
 
 def _was_fed(context: Context, name: bytes) -> bool:
-    feeds = (feed for feed in CURRENT_RUN.get().feeds if feed.dtype.kind == "O")
-    return not context.is_starting and any(name in feed.flat for feed in feeds)
+    feeds = () if context.is_starting else CURRENT_RUN.get().feeds
+    return any(name in feed.flat for feed in feeds if feed.dtype.kind == "O")
 
 
 def is_inside(path: str | Path, roots: Iterable[str | Path]) -> bool:

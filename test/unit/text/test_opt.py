@@ -14,7 +14,8 @@ from tfir.passes import registry
 MODEL = """\
 tfg.graph #tf_type.version<producer = 1882, min_consumer = 0> {
   %x, %c0 = Placeholder name("x") {dtype = f32, shape = #tf_type.shape<?x3>} : () -> (tensor<*xf32>)
-  %w, %c1 = Const name("w") {dtype = f32, value = dense<[1.0, 2.0, 3.0]> : tensor<3xf32>} : () -> (tensor<*xf32>)
+  %w, %c1 = Const name("w") {dtype = f32, value = dense<[1.0, 2.0, 3.0]> : tensor<3xf32>}
+      : () -> (tensor<*xf32>)
   %a, %c2 = Relu(%x) name("a") {T = f32} : (tensor<*xf32>) -> (tensor<*xf32>)
   %y, %c3 = Mul(%a, %w) name("y") {T = f32} : (tensor<*xf32>, tensor<*xf32>) -> (tensor<*xf32>)
 }
@@ -67,7 +68,7 @@ def test_output_format_follows_the_extension_or_the_target(opt, tmp_path):
 def test_a_bad_model_is_located_and_writes_nothing(opt, tmp_path):
     (tmp_path / "out.pb").write_text("old")
     status, _, error = opt("-o", "out.pb", text=MODEL.replace("Mul(", "Neg("))
-    assert (status, error) == (1, "m.mlir:5:3: error: node 'y' (Neg): expected 1 input, got 2\n")
+    assert (status, error) == (1, "m.mlir:6:3: error: node 'y' (Neg): expected 1 input, got 2\n")
     assert (tmp_path / "out.pb").read_text() == "old"
 
 
@@ -75,9 +76,9 @@ def test_a_bad_model_is_located_and_writes_nothing(opt, tmp_path):
 def test_a_fragment_can_only_be_reprinted(opt, stricter):
     fragment = MODEL.replace('name("a") {T = f32}', 'name("a")')
     status, output, error = opt(text=fragment)
-    assert status == 0 and "Relu" in output and "4:3: warning: node 'a'" in error
+    assert status == 0 and "Relu" in output and "5:3: warning: node 'a'" in error
     status, output, error = opt(*stricter, text=fragment)
-    assert status == 1 and not output and "4:3: error: node 'a'" in error
+    assert status == 1 and not output and "5:3: error: node 'a'" in error
 
 
 def test_a_contradiction_is_an_error_even_when_reprinting(opt):
@@ -110,14 +111,14 @@ def test_feeds_and_fetches_are_checked_and_attached(opt):
 def test_verify_diagnostics_fails_on_any_mismatch(opt):
     expecting = MODEL.replace("  %y,", "  // expected-error @+1 {{2 outputs}}\n  %y,")
     status, _, error = opt("--verify-diagnostics", text=expecting)
-    assert status == 1 and '5:6: error: expected error "2 outputs" was not produced' in error
+    assert status == 1 and '6:6: error: expected error "2 outputs" was not produced' in error
     status, _, error = opt("--verify-diagnostics", text=expecting.replace("Mul(", "Neg("))
-    assert status == 1 and "6:3: error: unexpected error: node 'y'" in error
+    assert status == 1 and "7:3: error: unexpected error: node 'y'" in error
 
 
 def test_split_input_keeps_line_numbers_and_goes_on(opt):
     status, output, error = opt("--split-input-file", text=f"{MODEL}// -----\n?\n// -----\n{MODEL}")
-    assert status == 1 and error.startswith("m.mlir:8:1: error:")
+    assert status == 1 and error.startswith("m.mlir:9:1: error:")
     assert output.count("tfg.graph") == 2
 
 
@@ -153,7 +154,7 @@ def test_check_names_the_first_pass_and_node_that_changed_a_result(opt):
     status, output, error = opt("--check", "-p", "tfg-region-to-functional,replace-relu{by=Abs}")
     assert status == 1 and not output
     assert error.startswith(
-        "m.mlir:4:3: error: node 'a' (Abs): pass 'replace-relu' changed result 'y:0'"
+        "m.mlir:5:3: error: node 'a' (Abs): pass 'replace-relu' changed result 'y:0'"
     )
 
 
@@ -168,10 +169,12 @@ def test_feeds_from_literals_and_files(tmp_path, monkeypatch):
     np.save("a b.npy", [1, 2])
     np.savez("all.npz", p=[3], q=[4])
     (tmp_path / "c.json").write_bytes(b"\xef\xbb\xbf[5]\r\n")
-    feeds = read_feeds(["a=a b.npy", "all.npz", "q:0=all.npz", "c=c.json", "d=(True,)", "e=word"])
+    feeds = read_feeds(
+        ["a=a b.npy", "all.npz", "q:0=all.npz", "c=c.json", "d=(True,)", "e=word"], "e".__eq__
+    )
     assert {name: np.asarray(value).tolist() for name, value in feeds.items()} == {
         **{"a": [1, 2], "p": [3], "q": [4], "q:0": [4], "c": [5], "d": [True], "e": "word"}
     }
     np.save("objects.npy", np.array([{}]))
     with pytest.raises(DataLossError, match=r"objects\.npy"):
-        read_feeds(["x=objects.npy"])
+        read_feeds(["x=objects.npy"], "e".__eq__)

@@ -1,0 +1,41 @@
+"""The `tfir` command. Each subcommand is a module with a `main`, imported only when it is used."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+from tfir.compiler.cli import arguments
+from tfir.compiler.terminal import Progress
+from tfir.dialects.proto.errors import OpError
+
+_INTERRUPTED = 130
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    """The exit status: 0 for success, 1 for a bad model or a difference, 2 for bad usage."""
+    try:
+        return _dispatch(args)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except MemoryError:
+        print("tfir: error: out of memory", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+
+
+def _dispatch(args: Sequence[str] | None) -> int:
+    options = arguments.parser().parse_args(args)
+    try:
+        with Progress() as progress:
+            command = importlib.import_module(f"{__name__}.{options.command}")
+            status: int = command.main(options, progress)
+            return status
+    except OpError as error:
+        from tfir.compiler import diagnostics, files
+
+        # The runtime's advice is for callers in Python.
+        error.message = error.message.replace("Session(graph, readable=[...])", "--allow-read")
+        place = files.display_name(getattr(options, "model", "tfir"))
+        print(diagnostics.describe(error, place), file=sys.stderr)
+        return 1
