@@ -13,7 +13,7 @@ from tfir.dialects.tfg.verify import is_reference
 from tfir.runtime import frames
 from tfir.runtime.executor import DEAD, Plan, Step, alias, dereference
 from tfir.runtime.frames import Frame, Member
-from tfir.runtime.kernels.graph import identity
+from tfir.runtime.kernels.graph import const, identity
 from tfir.runtime.kernels.registry import Kernel
 
 # These pass a reference variable's memory on, so what reads their output later sees the writes
@@ -127,7 +127,8 @@ class Scheduler:
         )
         if node.op_type == "Const" and not may_die:
             try:
-                slots.define(results[0], node.attrs["value"])
+                attrs = node.attrs
+                slots.define(results[0], const(value=attrs["value"], dtype=attrs["dtype"])())
             except OpError as error:
                 raise node.locate(error) from None
             return None

@@ -105,6 +105,20 @@ def test_a_signature_default(tmp_path):
     assert_tensor(serve(x=[[1, 1]])["y"], [[12.0, 13.0]])
 
 
+def test_ragged_and_other_composite_inputs(tmp_path):
+    def take_results_as_inputs(model):
+        signatures = model.meta_graphs[0].signature_def
+        for name in ("ragged", "other"):
+            for side in (signatures[name].inputs, signatures[name].outputs):
+                side["ids"].CopyFrom(signatures["encode"].outputs["ragged"])
+        signatures["other"].inputs["ids"].composite_tensor.ClearField("type_spec")
+
+    signatures = load(edited("tf2", tmp_path, take_results_as_inputs)).signatures
+    ids = signatures["encode"](["pear", "plum apple"])["ragged"]
+    assert signatures["ragged"](ids)["ids"].to_list() == [[1], [2, 0]]
+    assert signatures["other"](tuple(ids))["ids"].to_list() == [[1], [2, 0]]
+
+
 def test_mistakes_in_a_call():
     signatures = load(FOLDER / "tf2").signatures
     with pytest.raises(KeyError, match="it has \\['encode', 'serving_default'\\]"):
