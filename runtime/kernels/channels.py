@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +47,8 @@ def patches(x: Array, window: Window) -> Array:
         # The padding would dwarf the input, so the windows are copied out instead.
         copied = np.zeros(shape, x.dtype)
         for tap in taps(window, sizes):
-            copied[ALL, *tap.outputs, *tap.offset] = x[ALL, *tap.inputs]
+            place: tuple[Any, ...] = (ALL, *tap.outputs, *tap.offset)
+            copied[place] = x[ALL, *tap.inputs]
         return copied
     x = np.ascontiguousarray(_padded(x, window))
     batch, *steps, _ = x.strides

@@ -50,8 +50,8 @@ def _murmur(words: Array, lengths: Array) -> Array:
         state = (state ^ word) * _MURMUR_MULTIPLIER
     state = np.where(lengths % 8, (state ^ words[-1]) * _MURMUR_MULTIPLIER, state)
     state = (state ^ state >> 47) * _MURMUR_MULTIPLIER
-    state ^= state >> 47
-    return state
+    out: Array = state ^ state >> 47
+    return out
 
 
 def _sip_rounds(v: list[Array], count: int) -> None:

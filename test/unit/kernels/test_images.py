@@ -202,10 +202,11 @@ def test_a_file_cut_short_is_refused(file):
         run_op("DecodeImage", file[:-20])
 
 
-def test_encoded_files_decode_again():
+def test_a_png_decodes_to_what_was_encoded():
     pixels = run_op("DecodeJpeg", JPEG)
     assert_tensor(run_op("DecodePng", run_op("EncodePng", pixels)), pixels)
-    lossy = run_op(
-        "DecodeJpeg", run_op("EncodeJpeg", pixels, quality=100, chroma_downsampling=False)
-    )
-    assert abs(lossy.astype(int) - pixels).mean() < 2
+
+
+def test_a_jpeg_is_encoded_to_exact_bytes():
+    file = run_op("EncodeJpeg", run_op("DecodeJpeg", JPEG), quality=80)
+    assert zlib.crc32(file) == 0xBBF78367
