@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -46,10 +47,10 @@ class Region:
         )
         self._numpy = planner.plan(*boundary(function))
         self._static: tuple[int, ...] = ()  # arguments whose values decide shapes
-        self._native: dict[Hashable, Entry] = {}
-        self._mixed: dict[Hashable, Function] = {}
+        self._native: OrderedDict[Hashable, Entry] = OrderedDict()
+        self._mixed: OrderedDict[Hashable, Function] = OrderedDict()
         self._splits: dict[frozenset[tfg.NodeOp], Function] = {}
-        self._spent: dict[Hashable, tuple[int, float]] = {}
+        self._spent: OrderedDict[Hashable, tuple[int, float]] = OrderedDict()
         # Each compilation must be paid for by NumPy time, so ever-changing shapes cause no storm.
         self._price = _LEAST_PRICE
         self.shortcut: Entry | None = None
@@ -118,7 +119,7 @@ class Region:
         return self._splits[nodes]
 
 
-def _remember(table: dict[Hashable, Any], key: Hashable, value: Any, limit: int) -> None:
+def _remember(table: OrderedDict[Hashable, Any], key: Hashable, value: Any, limit: int) -> None:
     table[key] = value
-    for oldest in list(table)[:-limit] if len(table) > limit else ():
-        table.pop(oldest, None)
+    if len(table) > limit:
+        table.popitem(last=False)

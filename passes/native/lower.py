@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import BlockArgument, SSAValue
 from xdsl.passes import ModulePass
 
-from tfir.dialects import collector, tfg
+from tfir.dialects import attr_value, collector, locations, tfg
 from tfir.dialects.prim import ops
 from tfir.dialects.prim.attributes import type_of
 from tfir.dialects.proto.dtypes import DType
@@ -18,6 +18,7 @@ from tfir.dialects.proto.errors import InvalidArgumentError, OpError, Unimplemen
 from tfir.dialects.proto.tensors import Array
 from tfir.dialects.tf_type import FuncAttr, dtype_of, shape_of
 from tfir.dialects.tfg import signature
+from tfir.dialects.tfg.ops import ARG_NAME
 from tfir.passes.native import rules as _rules  # noqa: F401 - fills the table
 from tfir.passes.native.builder import Builder, Dims, NotConstant, Tensor, Unsupported, unless
 from tfir.passes.native.extract import graph_to_function
@@ -53,13 +54,16 @@ class LowerToPrim(ModulePass):
         for argument, attrs in zip(main.arguments, main.argument_attrs, strict=True):
             dtype, shape = dtype_of(argument.type), shape_of(argument.type)
             if dtype is None or shape is None or None in shape:
-                raise InvalidArgumentError(f"the shape of {attrs['tfg.name']} is not fully known")
+                message = f"the shape of {attr_value.text(attrs[ARG_NAME])!r} is not fully known"
+                raise InvalidArgumentError(message).at(locations.where(main))
             arguments.append((dtype, tuple(size or 0 for size in shape)))
         try:
             lowered = lower(
                 main, arguments, Planner(lambda callee: library.get(callee.symbol.data))
             )
         except NoNativeCode as refusal:
+            if not refusal.causes:
+                raise UnimplementedError("an empty placeholder is fetched") from None
             first = refusal.causes[0]
             raise first.node.locate(UnimplementedError(str(first.reason))) from None
         tfg.erase_nodes(op.ops)
@@ -186,7 +190,7 @@ class _Lowering:
             outputs = self._outputs(Site(self, node, inputs))
         except Unsupported as reason:
             return Refused(node, reason)
-        except (OpError, ArithmeticError, LookupError, ValueError) as error:
+        except (OpError, ArithmeticError, LookupError, MemoryError, TypeError, ValueError) as error:
             return Refused(node, Unsupported(str(error)))  # a branch that NumPy did not take
         own = Unsupported("this output has no native code")
         outputs += [Refused(node, own)] * (len(node.results) - 1 - len(outputs))

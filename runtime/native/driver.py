@@ -6,9 +6,9 @@ A program is an array of words, so that only kernels are ever compiled:
     branch:  0, instruction if true, instruction if false, the operand that holds the flag
 
 A kernel is called as `kernel(bases, operands, first_task, end_task, member)`. A launch of several
-chunks is dealt out to the team's members in equal runs, so each core tends to meet the same rows and
-weights again. A member that finishes its run takes chunks from the others, so a core that is busy or
-asleep costs little.
+chunks is dealt out to the team's members in equal runs, so each core tends to meet the same rows
+and weights again. A member that finishes its run takes chunks from the others, so a core that is
+busy or asleep costs little.
 """
 
 import ctypes

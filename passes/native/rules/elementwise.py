@@ -72,7 +72,7 @@ def _power(x: Tensor, y: Tensor) -> Tensor:
     exponent = float(exponents[0]) if len(exponents) == 1 else math.nan
     x = x.broadcast(np.broadcast_shapes(x.shape, y.shape))
     if exponent == 0.5:
-        return _select(x.apply("equal", -math.inf), math.inf, x.apply("sqrt").apply("absolute"))
+        return x.apply("sqrt")
     if exponent in range(1, _LARGEST_POWER + 1):
         return reduce(operator.mul, [x] * int(exponent))
     return x.apply("pow", y)

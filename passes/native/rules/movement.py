@@ -45,13 +45,14 @@ def reshape(site: Site, x: Tensor, *arguments: Tensor) -> Tensor:
 @rule("Fill", "BroadcastTo")
 def broadcast(site: Site, *inputs: Tensor) -> Tensor:
     x, shape = reversed(inputs) if site.op == "Fill" else inputs
-    return x.broadcast(shape.static.tolist())
+    return x.broadcast(shape.static.ravel().tolist())
 
 
 @rule("Transpose", "Slice", "ReverseV2", "Split", "SplitV", "Unpack")
 def views(site: Site, *inputs: Tensor) -> list[Tensor]:
-    x = inputs[site.op == "Split"]
-    return kernel_views(site, x, [None if each is x else each.static for each in inputs])
+    data = 1 if site.op == "Split" else 0
+    arguments = [None if n == data else each.static for n, each in enumerate(inputs)]
+    return kernel_views(site, inputs[data], arguments)
 
 
 def kernel_views(site: Site, x: Tensor, arguments: Sequence[Any]) -> list[Tensor]:

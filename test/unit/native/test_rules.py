@@ -1,0 +1,136 @@
+"""Ops that the random graphs do not reach. Each must be native, and agree with its kernel."""
+
+import numpy as np
+import pytest
+
+import tfir
+from native import assert_like_numpy, check, function, graph_with, run_native
+from tfir.dialects import attr_value
+
+NUMBERS = np.random.default_rng(0)
+IMAGE = NUMBERS.standard_normal((2, 6, 10, 8), np.float32)
+VECTOR = NUMBERS.uniform(0.5, 2, 8).astype(np.float32)
+INDICES = np.int32([[1, 5, 0], [0, 2, 2]])
+F32, I32 = tfir.float32, tfir.int32
+
+
+def weights(*shape):
+    return NUMBERS.standard_normal(shape, np.float32)
+
+
+CASES = {
+    "einsum": lambda g, x, i: g.op("Einsum", [x, x], equation="bqhd,bkhd->bhqk"),
+    "einsum of one": lambda g, x, i: g.op("Einsum", [x], equation="b...d->d..."),
+    "grouped, dilated": lambda g, x, i: g.op(
+        "Conv2D",
+        x,
+        weights(2, 3, 4, 6),
+        strides=[1, 1, 2, 1],
+        dilations=[1, 2, 1, 1],
+        padding="SAME",
+    ),
+    "explicit padding": lambda g, x, i: g.op(
+        "Conv2D",
+        x,
+        weights(3, 3, 8, 5),
+        strides=[1] * 4,
+        padding="EXPLICIT",
+        explicit_paddings=[0, 0, 2, 0, 1, 3, 0, 0],
+    ),
+    "channels first": lambda g, x, i: g.op(
+        "Conv2D", x, weights(3, 3, 6, 5), strides=[1] * 4, padding="VALID", data_format="NCHW"
+    ),
+    "three dimensions": lambda g, x, i: g.op(
+        "Conv3D", x[None], weights(2, 2, 2, 8, 3), strides=[1] * 5, padding="SAME"
+    ),
+    "batch norm": lambda g, x, i: g.op("FusedBatchNormV3", x, *[VECTOR] * 4, is_training=False)[0],
+    "batch statistics": lambda g, x, i: g.op("FusedBatchNormV3", x, *[VECTOR] * 4)[0],
+    "log softmax": lambda g, x, i: g.op("LogSoftmax", x),
+    "arg max": lambda g, x, i: [g.op("ArgMax", x, 2), g.op("ArgMin", i, 1, output_type=I32)],
+    "any and all": lambda g, x, i: [g.op("Any", x > 1, 3), g.op("All", x > -2, [0, 1])],
+    "split": lambda g, x, i: [*g.op("Split", 3, x, num_split=2), *g.op("Unpack", x, num=2)],
+    "reverse": lambda g, x, i: g.op("ReverseV2", x, [1, 3]),
+    "depth to space": lambda g, x, i: g.op("DepthToSpace", x, block_size=2),
+    "space to batch": lambda g, x, i: g.op("SpaceToBatchND", x, [2, 3], [[0, 0], [1, 1]]),
+    "mirror": lambda g, x, i: g.op(
+        "MirrorPad", x, [[0, 0], [2, 1], [0, 0], [1, 0]], mode="REFLECT"
+    ),
+    "nearest": lambda g, x, i: g.op("ResizeNearestNeighbor", x, [9, 4]),
+    "bilinear": lambda g, x, i: g.op("ResizeBilinear", x, [9, 4], half_pixel_centers=True),
+    "batched gather": lambda g, x, i: g.op("GatherV2", x, i, 2, batch_dims=1),
+    "gather nd": lambda g, x, i: g.op("GatherNd", x, i),
+    "one hot": lambda g, x, i: g.op("OneHot", i, 4, 1.0, -1.0, axis=1),
+    "computed index": lambda g, x, i: g.op(
+        "StridedSlice",
+        x,
+        g.op("Pack", [0, -i[0, 1]]),
+        [0, 0],
+        [1, 1],
+        begin_mask=1,
+        end_mask=1,
+        shrink_axis_mask=2,
+    ),
+    "shape arithmetic": lambda g, x, i: g.op(
+        "Reshape", x, g.op("Pack", [g.op("Shape", x)[1] * 2, -1])
+    ),
+    "fed shape": lambda g, x, i: g.op("Tile", x[0, 0, :2], i[0, :2]),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_op(name):
+    check(CASES[name], IMAGE, INDICES)
+
+
+def test_a_recurrent_loop_over_lists():
+    into, across = weights(5, 7), weights(7, 7) / 3
+    item = {"element_dtype": F32}
+
+    def body(g, step, state, inputs, outputs):
+        x = g.op("TensorListGetItem", inputs, step, [-1, 5], **item)
+        state = g.op("Tanh", x @ into + state @ across)
+        return [step + 1, state, inputs, g.op("TensorListSetItem", outputs, step, state)]
+
+    types = I32, F32, tfir.variant, tfir.variant
+    graph = graph_with(
+        function("body", body, *types), function("cond", lambda g, n, *_: [n < 9], *types)
+    )
+    x = graph.placeholder(F32)
+    lists = (
+        graph.op("TensorListFromTensor", x, [-1, 5]),
+        graph.op("TensorListReserve", [-1, 7], 9, **item),
+    )
+    callees = {name: attr_value.function(name) for name in ("cond", "body")}
+    *_, outputs = graph.op(
+        "While", [graph.constant(0), np.zeros((3, 7), np.float32), *lists], **callees
+    )
+    states, feeds = graph.op("TensorListStack", outputs, [-1, 7], **item), {x: weights(9, 3, 5)}
+    expected, state = [], np.zeros((3, 7), np.float32)
+    for row in feeds[x]:
+        expected.append(state := np.tanh(row @ into + state @ across))
+    np.testing.assert_allclose(run_native(graph, [states], feeds)[0], expected, 1e-4, 1e-5)
+
+
+@pytest.mark.parametrize("steps", [0, 1, 2, 11])
+def test_a_loop_that_swaps_its_values_and_branches(steps):
+    branches = {
+        "then_branch": attr_value.function("odd"),
+        "else_branch": attr_value.function("even"),
+    }
+
+    def body(g, n, a, b):
+        (mixed,) = g.op("If", g.op("FloorMod", n, 2), [a, b], Tout=[F32], **branches)
+        return [n - 1, mixed, a]
+
+    graph = graph_with(
+        function("odd", lambda g, a, b: [a + b], F32, F32),
+        function("even", lambda g, a, b: [g.op("ReverseV2", b, [0])], F32, F32),
+        function("body", body, I32, F32, F32),
+        function("cond", lambda g, n, *_: [n > 0], I32, F32, F32),
+    )
+    feeds = {graph.placeholder(I32): np.array(steps, np.int32)}
+    feeds |= {graph.placeholder(F32): weights(37) for _ in range(2)}
+    fetches = list(
+        graph.op("While", list(feeds), **{n: attr_value.function(n) for n in ("cond", "body")})
+    )
+    assert_like_numpy(graph, fetches, feeds, run_native(graph, fetches, feeds))
