@@ -66,7 +66,8 @@ def _text_format(start: bytes, name: str) -> Format:
 def _binary_format(stream: IO[bytes], name: str) -> Format:
     size = stream.seek(0, os.SEEK_END)
     stream.seek(max(size - len(_CHECKPOINT_MAGIC), 0))
-    if stream.read() == _CHECKPOINT_MAGIC:
+    is_shard = re.search(r"\.data-[0-9]{5}-of-[0-9]{5}$", name)  # raw bytes, with no mark
+    if is_shard or stream.read() == _CHECKPOINT_MAGIC:
         what = "a checkpoint, which has weights but no graph"
         raise foreign.refusal(what, "give tfir the SavedModel folder or the .meta file", name)
     leading = []

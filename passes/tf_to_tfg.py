@@ -22,7 +22,8 @@ from tfir.dialects.proto.op_defs import GRAPH_DEF_VERSION
 from tfir.dialects.tf_executor import ImportedOp
 from tfir.dialects.tf_type import CONTROL, Version
 from tfir.dialects.tfg import ops, signature
-from tfir.dialects.tfg.names import NamePool
+from tfir.dialects.tfg.names import NamePool, stem_for
+from tfir.passes.scope import forget_lost_colocations
 from tfir.passes.tf_attributes import SEGMENT_SIZES, restored_attrs
 
 _VERSIONS, _ENTRY = "tf.versions", "tf.entry_function"
@@ -109,6 +110,7 @@ def _add_graph(module: ModuleOp, function: func.FuncOp, version: Version) -> Non
         if end is None or end.node_name != name or end.results[0] is not value or waits:
             end = body.add("Identity", [value], effects, [value], {}, name, function)
         fetches.append(end.node_name)
+    forget_lost_colocations(tfg.nodes(graph))  # without locations, the names are lost
     tfg.Interface(feeds, fetches).attach(module)
 
 
@@ -130,6 +132,7 @@ def _function(function: func.FuncOp) -> tfg.FuncOp:
     body = _Body(result.block, names)
     body.values.update(zip(source.args, result.arguments, strict=True))
     returned, effects = body.convert(source, [])
+    forget_lost_colocations(tfg.nodes(result))
     controls = {f"control{index}": token for index, token in enumerate(effects)}
     result.block.add_op(tfg.ReturnOp(returned, controls))
     return result
@@ -237,7 +240,7 @@ class _Body:
             attributes=attributes,
             location=source.location,
         )
-        node.node_name = self._names.fresh(name or op_type)
+        node.node_name = self._names.fresh(name or stem_for(op_type))
         self._block.add_op(node)
         return node
 

@@ -19,7 +19,7 @@ from tfir.dialects.tf_type import CONTROL, OPAQUE_TENSOR, ShapeAttr, TensorAttr,
 from tfir.dialects.tfg import ops
 from tfir.dialects.tfg.edit import append_nodes
 from tfir.dialects.tfg.signature import MAX_PORTS, Signature
-from tfir.dialects.tfg.verify import check_constant, verify_node
+from tfir.dialects.tfg.verify import verify_node
 
 NODE_PARTS = frozenset(
     (
@@ -90,6 +90,9 @@ class GraphBody:
                 assert node_def is not None
                 raise error.at(None, node_def.name, node_def.op) from None
             for node in unchecked:
+                if any(value.type is CONTROL for value in node.inputs):
+                    cause = "control inputs must come after the data inputs"
+                    raise node.locate(InvalidArgumentError(cause))
                 self._verify(node)
             nodes = self._nodes.values()
             self._append(tfg.needed_nodes(nodes) if unwired else [*nodes])
@@ -98,10 +101,6 @@ class GraphBody:
         append_nodes(self._block, nodes)
 
     def _verify(self, node: tfg.NodeOp) -> None:
-        if any(value.type is CONTROL for value in node.inputs):
-            raise node.locate(
-                InvalidArgumentError("control inputs must come after the data inputs")
-            )
         verify_node(node)
 
     def _describe(
@@ -115,22 +114,22 @@ class GraphBody:
             value = attrs[name]
             if value.HasField("tensor"):
                 tensors[name] = tensor = weights.get(name) or self._tensor(value)
-                key += name, tensor.data.dtype if isinstance(tensor, TensorAttr) else None
+                key += name, type(tensor)
             else:
                 key += name, value.SerializeToString()
         form = self._forms.get(found := tuple(key))
         if form is None:
+            if not node_def.op:
+                raise InvalidArgumentError("the node has no op")
+            for name in NODE_PARTS.intersection(attrs):
+                raise InvalidArgumentError(f"the attribute name {name!r} is reserved")
             form = self._forms[found] = self._form(node_def, tensors)
         return form, form.attributes | tensors
 
     def _form(self, node_def: Message, tensors: Mapping[str, Attribute]) -> _Form:
-        if not node_def.op:
-            raise InvalidArgumentError("the node has no op")
         declared = self._find_signature(node_def.op)
         attributes = dict(declared.defaults) if declared else {}
         for name in sorted(attrs := node_def.attr):
-            if name in NODE_PARTS:
-                raise InvalidArgumentError(f"the attribute name {name!r} is reserved")
             attributes[name] = tensors.get(name) or self._attribute(attrs[name])
         is_old = self._producer < SCALAR_PLACEHOLDER_VERSION
         if is_old and node_def.op == "Placeholder" and attributes["shape"] == ShapeAttr(()):
@@ -141,7 +140,6 @@ class GraphBody:
         inputs, outputs = (
             [tensor_type(port.dtype) for port in side] for side in declared.ports(attributes)
         )
-        check_constant(node_def.op, attributes)
         self._spend_ports(len(inputs))
         checked = None if declared.takes_references else inputs
         return _Form(node_class, attributes, checked, [*outputs, CONTROL])

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from xdsl import parser
 from xdsl.context import Context
-from xdsl.dialects.builtin import IndexType, IntegerType, TensorType
+from xdsl.dialects.builtin import BytesAttr, DenseArrayBase, IndexType, IntegerType, TensorType
 from xdsl.ir import Attribute, TypeAttribute
 from xdsl.parser import ParserState
 from xdsl.utils.lexer import Input
@@ -29,6 +29,7 @@ MAX_ALIAS_GROWTH = 1 << 22
 _TENSOR_TYPE = re.compile(r"tensor<[\w?*]++>")
 _FLAT_ATTRIBUTE = re.compile(r"(?:[\w.+-]++(?: : \w++)?|#tf_type\.shape<[\w?*]*+>)(?=[,}\]])")
 _DENSE = re.compile(rf'dense{SPACE}<{SPACE}((?:[^">/]++|"[^"\\]*+"|{STRING}|//[^\n]*+)*+)>')
+_FLOAT_ARRAY = re.compile(r"array<\s*(f16|bf16|f32|f64)\s*:([^>]*+)>")
 _TENSOR_PROTO = re.compile(rf"#tf_type<\s*tensor_proto\s*:\s*({STRING})\s*>")
 
 
@@ -123,6 +124,13 @@ class AttributeParser(parser.Parser):
             return tensors.read_proto(tensors.read_hex(match[1]), type).spelled(
                 f"{match[0]} : {type}"
             )
+        if match := _FLOAT_ARRAY.match(self.text, start):  # xDSL cannot read its own infinities
+            element = self._builtin_float_types[match[1]]
+            dtype, count = tf_type.dtype_of(element), match[2].count(",") + 1
+            assert dtype is not None
+            values = tensors.read_dense(f"[{match[2]}]", dtype, (count,)).array()
+            self._resume_from(match.end())
+            return DenseArrayBase(element, BytesAttr(values.tobytes()))
         if self.text.startswith(tensors.ELIDED, start):
             type = self._parse_type_after(start + len(tensors.ELIDED))
             return OpaqueTensorAttr(OpaqueTensor(type, None))

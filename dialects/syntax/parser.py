@@ -160,8 +160,10 @@ class Parser(AttributeParser):
                 self.node_lines.parse_into(block)
             self._origins = []
             if (op := self.parse_optional_operation()) is None:
-                return
+                break
             block.add_op(op)
+        if self._current_token.kind not in (Kind.R_BRACE, Kind.CARET_IDENT):
+            self.raise_error("expected an operation or '}'")
 
     def _parse_generic_operation(self, op_type: type[Operation]) -> Operation:
         op = super()._parse_generic_operation(op_type)

@@ -22,10 +22,15 @@ class NamePool:
         return name
 
 
+def stem_for(op_type: str) -> str:
+    """TensorFlow refuses a node whose name starts with an underscore, as some ops' names do."""
+    return op_type.lstrip("_") or "node"
+
+
 def node_names(nodes: Iterable[NodeOp], taken: Iterable[str] = ()) -> dict[NodeOp, str]:
     """Each node's own name, or a new one after its op."""
     names = {node: node.node_name for node in nodes}
     if not all(names.values()):
         pool = NamePool([*taken, *names.values()])
-        names = {node: name or pool.fresh(node.op_type) for node, name in names.items()}
+        names = {node: name or pool.fresh(stem_for(node.op_type)) for node, name in names.items()}
     return names

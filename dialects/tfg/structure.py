@@ -13,6 +13,7 @@ from tfir.dialects.tfg import ops
 from tfir.dialects.tfg.regions import ConditionOp, RegionOp, YieldOp
 
 _Control = type(CONTROL)
+_VISIBILITIES = tuple(map(StringAttr, ("public", "private", "nested")))
 _REGION_COUNTS = {"If": 2, "While": 2, "For": 1}
 
 
@@ -73,6 +74,8 @@ def _function(function: ops.FuncOp) -> None:
     block = _only_block(function)
     _require_attribute(function, "sym_name", StringAttr | BytesAttr, "a string")
     _require_attribute(function, "function_type", FunctionType, "a function type")
+    visibility = function.attributes.get("sym_visibility", _VISIBILITIES[0])
+    _require(visibility in _VISIBILITIES, "a function must be public, private or nested")
     controls = function.argument_controls
     _require(
         len(block.args) == 2 * len(controls)

@@ -1,12 +1,11 @@
 """The check of a node against its `OpDef`."""
 
-from collections.abc import Mapping
 from itertools import takewhile
 
-from xdsl.ir import Attribute, OpResult, SSAValue
+from xdsl.ir import OpResult, SSAValue
 
 from tfir.dialects.proto.errors import InvalidArgumentError, OpError
-from tfir.dialects.tf_type import TensorAttr, dtype_of, element_type
+from tfir.dialects.tf_type import dtype_of, element_type
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.ops import NodeOp
 
@@ -23,7 +22,6 @@ def verify_node(node: NodeOp) -> None:
         ports = declared.ports(node.attributes)
         _check_values("input", node.inputs, ports.inputs)
         _check_values("output", node.outputs, ports.outputs)
-        check_constant(node.op_type, node.attributes)
         if declared.takes_references:
             for value, port in zip(node.inputs, ports.inputs, strict=True):
                 if port.is_ref and not is_reference(value):
@@ -33,14 +31,6 @@ def verify_node(node: NodeOp) -> None:
                     )
     except OpError as error:
         raise node.locate(error) from None
-
-
-def check_constant(op_type: str, attributes: Mapping[str, Attribute]) -> None:
-    """An `OpDef` cannot say that a constant's value has the constant's dtype."""
-    if op_type in ("Const", "HostConst") and isinstance(value := attributes["value"], TensorAttr):
-        expected = dtype_of(attributes["dtype"])
-        if value.data.dtype is not expected:
-            raise InvalidArgumentError(f"the value must be {expected}, got {value.data.dtype}")
 
 
 def verify_as_written(node: NodeOp) -> None:
@@ -59,7 +49,6 @@ def verify_as_written(node: NodeOp) -> None:
             if arg.type_attr and is_type and (dtype := dtype_of(value.type)):
                 attributes[arg.type_attr] = element_type(dtype)
     ports = declared.ports(attributes)
-    check_constant(node.op_type, attributes)
     _check_values("input", node.inputs, ports.inputs)
     if node.outputs:
         _check_values("output", node.outputs, ports.outputs)

@@ -57,6 +57,13 @@ tfg.func @f() {
 
 // -----
 
+tfg.func @f() {
+  // expected-error @+1 {{expected an operation or '}'}}
+  %c = NoOp name("a") ]
+}
+
+// -----
+
 // expected-error @+1 {{there is no op 'nonsense.op'}}
 "nonsense.op"() : () -> ()
 

@@ -26,6 +26,8 @@ tfg.graph #tf_type.version<producer = 1882, min_consumer = 0> {
           b = dense<"0x41"> : tensor<!tf_type.string>}
   // CHECK: {a = dense<> : tensor<2x0xf32>, b = dense<[1, 2]> : tensor<2xi32>}
   Custom {a = dense<[[], []]> : tensor<2x0xf32>, b = dense<"0x0100000002000000"> : tensor<2xi32>}
+  // CHECK: array<f32: 0x7f800000, 1.500000e+00>
+  Custom {v = array<f32: 0x7F800000, 1.5>}
   // A splat is never expanded.
   // CHECK: dense<7> : tensor<1000000x1000000xi32>
   Custom {v = dense<7> : tensor<1000000x1000000xi32>}

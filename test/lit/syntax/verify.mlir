@@ -20,8 +20,6 @@ tfg.graph #tf_type.version<producer = 1882, min_consumer = 0> {
   %c8 = NoOp name("x")
   // expected-error @+1 {{the constant's value was elided}}
   %g, %c9 = Const name("g") {dtype = f32, value = dense_resource<__elided__> : tensor<9xf32>} : () -> (tensor<9xf32>)
-  // expected-error @+1 {{the value must be float32, got int32}}
-  %k, %c11 = Const name("k") {dtype = f32, value = dense<1> : tensor<i32>} : () -> (tensor<f32>)
   // A custom op passes unchecked.
   %h, %c10 = Custom(%x, %i) name("h") {T = 1 : i64} : (tensor<*xf32>, tensor<*xi32>) -> (tensor<*xf32>)
 }

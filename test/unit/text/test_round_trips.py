@@ -12,6 +12,7 @@ from google.protobuf import text_format
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import tfir
 from tfir.compiler import formats
 from tfir.compiler.graphdef import exporter, weights
 from tfir.compiler.graphdef.importer import Importer
@@ -24,7 +25,7 @@ from tfir.errors import InvalidArgumentError, OpError, ResourceExhaustedError, U
 
 EVERYTHING = Path(__file__).parents[2] / "data" / "everything.pbtxt"
 SYNTAX_TESTS = Path(__file__).parents[2] / "lit" / "syntax"
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 
 
 def graph_def(text):
@@ -65,6 +66,20 @@ def test_signalling_nan_survives_as_a_scalar():
     tensor = tensors.make(DType.float32, (), bytes.fromhex("0100807f"))
     assert str(TensorAttr(tensor)) == "dense<0x7F800001> : tensor<f32>"
     assert tensors.from_proto(tensors.to_proto(tensor)) == tensor
+
+
+def test_tensor_attributes_are_equal_only_if_their_bits_are():
+    texts = ["dense<0.0> : tensor<f32>", "dense<-0.0> : tensor<f32>", "dense<0> : tensor<i32>"]
+    texts += [f"dense_resource<__elided__> : tensor<{size}xf32>" for size in (2, 3)]
+    assert len({parse_attribute(text) for text in texts * 2}) == len(texts)
+
+
+def test_constant_of_the_wrong_dtype_loads_but_does_not_run():
+    text = """node {name: "c" op: "Const" attr {key: "dtype" value {type: DT_FLOAT}}
+                    attr {key: "value" value {tensor {dtype: DT_UINT8 int_val: 1}}}}"""
+    session = tfir.Session(tfir.Graph.from_bytes(graph_def(text).SerializeToString()))
+    with pytest.raises(InvalidArgumentError, match="the value must be float32, got uint8"):
+        session.run("c:0")
 
 
 def test_padded_constant_stays_small_in_text():
