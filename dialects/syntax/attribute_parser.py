@@ -6,7 +6,15 @@ from typing import TypeVar
 
 from xdsl import parser
 from xdsl.context import Context
-from xdsl.dialects.builtin import BytesAttr, DenseArrayBase, IndexType, IntegerType, TensorType
+from xdsl.dialects import builtin
+from xdsl.dialects.builtin import (
+    AnyFloat,
+    BytesAttr,
+    DenseArrayBase,
+    IndexType,
+    IntegerType,
+    TensorType,
+)
 from xdsl.ir import Attribute, TypeAttribute
 from xdsl.parser import ParserState
 from xdsl.utils.lexer import Input
@@ -125,7 +133,7 @@ class AttributeParser(parser.Parser):
                 f"{match[0]} : {type}"
             )
         if match := _FLOAT_ARRAY.match(self.text, start):  # xDSL cannot read its own infinities
-            element = self._builtin_float_types[match[1]]
+            element: AnyFloat = getattr(builtin, match[1])
             dtype, count = tf_type.dtype_of(element), match[2].count(",") + 1
             assert dtype is not None
             values = tensors.read_dense(f"[{match[2]}]", dtype, (count,)).array()
