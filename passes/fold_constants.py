@@ -20,6 +20,7 @@ from tfir.passes.shapes import rules
 from tfir.passes.shapes.analysis import MOVERS, Analysis
 from tfir.passes.shapes.facts import Fact, known
 
+_MOST_CONTROLS = 8
 _FROM_SHAPES = frozenset(("Rank", "Shape", "ShapeN", "Size", "TensorListLength", *MOVERS))
 # No rule gives the size of these ops' outputs, but it is in proportion to that of their inputs.
 _BOUNDED = {"BroadcastArgs", "BroadcastGradientArgs", "ConcatOffset", "ListDiff", "Unique", "Where"}
@@ -124,12 +125,13 @@ def _replace(
     scope: Scope, node: tfg.NodeOp, results: Sequence[TensorValue], waits: Sequence[SSAValue]
 ) -> None:
     waits = list(dict.fromkeys(waits))
+    # Each later fold would inherit all of these, so a long list is put behind one NoOp.
+    if len(waits) * len(results) > _MOST_CONTROLS and len(waits) > 1:
+        waits = [scope.add(node, "start", "NoOp", controls=waits).control]
     attrs = [{"dtype": tensor.dtype, "value": tensor} for tensor in results]
     if len(results) == 1:
         scope.become(node, "Const", (), attrs[0], waits)
         return
-    if len(waits) > 1:
-        waits = [scope.add(node, "start", "NoOp", controls=waits).control]
     parts = [scope.add(node, f"output_{i}", "Const", (), a, waits) for i, a in enumerate(attrs)]
     scope.bypass(node, [part.results[0] for part in parts], ())
     scope.erase([part for part in parts if part.parent and not scope.is_wanted(part)])

@@ -46,7 +46,7 @@ class FoldPadding(ModulePass):
         amounts = windows.spatial_padding(paddings, convolution.data_format)
         inputs = pad.inputs[0], node.inputs[1]
         if amounts == _same_padding(convolution, *(facts.of(value).shape for value in inputs)):
-            attrs = {"padding": "SAME"}
+            attrs: dict[str, object] = {"padding": "SAME"}
         elif self.explicit:
             attrs = {"padding": "EXPLICIT", "explicit_paddings": paddings}
         else:

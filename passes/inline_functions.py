@@ -42,7 +42,8 @@ class InlineFunctions(ModulePass):
         # Callers go first, so that a function that vanishes into them is never itself expanded.
         graph = tfg.find_graph(op)
         seen = functions.keys() - reached if graph else set(functions)
-        pending = [*filter(None, [graph]), *(functions[name] for name in sorted(seen))]
+        pending: list[tfg.GraphOp | tfg.FuncOp] = [graph] if graph else []
+        pending += [functions[name] for name in sorted(seen)]
         with collector.paused():
             for body in pending:
                 if isinstance(body, tfg.GraphOp) or not body.is_generic:
@@ -134,7 +135,8 @@ def _inline(scope: Scope, call: tfg.NodeOp, function: tfg.FuncOp) -> list[tfg.No
     targets = [node for value in returned.control_inputs if (node := tfg.producer(value))]
     targets += filter(scope.effects, in_order(function.block))
     producers = filter(None, map(tfg.producer, returned.inputs))
-    copies, waiting = [], set()
+    copies = []
+    waiting: set[tfg.NodeOp] = set()
     for node in tfg.needed_nodes([*producers, *targets]):
         operands = [values[value] for value in node.operands if value in values]
         # A constant need not wait, unless that is what puts it in a TF1 loop or branch.
@@ -169,8 +171,7 @@ def _leave(
     scope: Scope, call: tfg.NodeOp, results: list[SSAValue], controls: list[SSAValue]
 ) -> None:
     end = _joined(scope, call, "end", controls)
-    is_whole = call in scope.pinned or call.control.first_use
-    if is_whole or not is_used(call) or len(results) < 2 or not end:
+    if scope.is_wanted_whole(call) or not is_used(call) or len(results) < 2 or not end:
         scope.bypass(call, results, end)
         return
     # One identity for each result that is used, so that the others can be pruned.

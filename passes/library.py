@@ -49,7 +49,7 @@ def reachable(module: ModuleOp) -> set[str]:
 def erase_functions(module: ModuleOp, names: Iterable[str]) -> None:
     library = tfg.functions(module)
     for name in names:
-        library[name].detach()
+        module.body.block.detach_op(library[name])
 
 
 def erase_abandoned(module: ModuleOp, reached_before: set[str]) -> None:

@@ -10,6 +10,7 @@ from tfir.passes.fold_padding import FoldPadding
 from tfir.passes.fold_scales import FoldScales
 from tfir.passes.functionalize_control_flow import FunctionalizeControlFlow
 from tfir.passes.inline_functions import InlineFunctions
+from tfir.passes.instantiate_functions import InstantiateFunctions
 from tfir.passes.merge_duplicates import MergeDuplicates
 from tfir.passes.prune import Prune
 from tfir.passes.remove_control_edges import RemoveControlEdges
@@ -32,10 +33,11 @@ class Optimize(ModulePass):
     def passes(self) -> list[ModulePass]:
         """The members, in order."""
         prune, fold = Prune(cut=False), FoldConstants(self.max_bytes)
-        # Each of the two leaves the other something to remove.
         tidy = [RemoveControlEdges(), RemoveIdentities()]
         return [
             prune,
+            InstantiateFunctions(),
+            FoldBranches(),
             FunctionalizeControlFlow(),
             InlineFunctions(),
             *tidy,

@@ -156,6 +156,10 @@ class Scope:
         """Whether anything uses, feeds or fetches the node."""
         return is_used(node) or node in self.pinned or node in self._awaited
 
+    def is_wanted_whole(self, node: tfg.NodeOp) -> bool:
+        """Whether more may depend on the node than the present uses of its outputs."""
+        return node in self.pinned or node in self._awaited or node.control.first_use is not None
+
     def is_private(self, node: tfg.NodeOp) -> bool:
         """Whether the node goes away with its one user."""
         uses = sum(_count_to_two(result) for result in node.results)
@@ -225,7 +229,7 @@ class Scope:
 
     def anchors(self, values: Iterable[SSAValue], beside: tfg.NodeOp) -> list[SSAValue]:
         """A control for each of the values that is anchored, to wait for in its place."""
-        controls = []
+        controls: list[SSAValue] = []
         for value in filter(self.is_anchored, dict.fromkeys(values)):
             source = self.plain_source(value) or self.add(beside, "after", "Identity", [value])
             controls.append(source.control)
@@ -263,8 +267,7 @@ class Scope:
     ) -> None:
         """Give a node's users other values. An identity stays if its name or edges are needed."""
         waits = node.control_inputs if controls is None else controls
-        is_needed = waits or node in self.pinned or node.control.first_use
-        if not is_needed and not any(map(is_reference, values)):
+        if not waits and not self.is_wanted_whole(node) and not any(map(is_reference, values)):
             self.forward(node, values)
         else:
             op_type = {0: "NoOp", 1: "Identity"}.get(len(values), "IdentityN")
@@ -277,13 +280,16 @@ class Scope:
         moves: dict[SSAValue, SSAValue] = dict(zip(node.outputs, values, strict=False))
         if control is not None:
             moves[node.control] = control
+        is_postponed = node in self._awaited
         for user in dict.fromkeys(use.operation for old in moves for use in old.uses):
             if len(user._operands) > _WIDE:
-                self._postponed.update(moves)
-                self._awaited.update(value.owner for value in moves.values())
-                self._awaited.discard(node)
+                is_postponed = True
             else:
                 user.operands = [moves.get(value, value) for value in user._operands]
+        if is_postponed:
+            self._postponed.update(moves)
+            self._awaited.update(value.owner for value in moves.values())
+            self._awaited.discard(node)
         if not is_used(node):
             self.erase([node])
 

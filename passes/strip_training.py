@@ -34,6 +34,7 @@ class StripTraining(ModulePass):
     A switch is a bool placeholder named like `is_training` or `keras_learning_phase`, or listed in
     `flags`, that is not a declared feed; it becomes false. A saver or optimizer stays if a declared
     fetch needs it. Unlike other passes, this one changes results, to those meant for inference.
+    On the way it inlines calls and functionalizes control flow.
     """
 
     name = "strip-training"

@@ -87,7 +87,8 @@ def copy_node(node: NodeOp, operands: Iterable[SSAValue]) -> NodeOp:
 
 def set_operands(node: NodeOp, operands: Iterable[SSAValue]) -> None:
     """Assign data and controls, given in any order. A repeated control is taken once."""
-    data, controls = [], {}
+    data = []
+    controls: dict[SSAValue, None] = {}
     for value in operands:
         if is_control(value):
             controls[value] = None

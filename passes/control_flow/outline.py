@@ -12,7 +12,7 @@ from tfir.dialects.tf_type import FuncAttr, dtype_of, tensor_type
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.order import V1_CONTROL_FLOW, sort_block
 from tfir.dialects.tfg.verify import is_reference
-from tfir.passes.scope import Names, Scope, forget_lost_colocations, is_used, sources
+from tfir.passes.scope import Names, Scope, forget_lost_colocations, is_used, sources, users
 
 
 class Irregular(Exception):
@@ -41,6 +41,7 @@ class Outliner:
             require(node not in scope.fed and (declared or node.op_type in self.library))
             require(not declared or not (declared.takes_references or declared.gives_references))
             require(node not in scope.pinned or node in outputs or self._is_leftover(node))
+            require(node in outputs or all(user in region for user in users(node)))
         # The new node runs whole. That must not bring any fetch an effect or an input to feed.
         wanted = 0
         for node in outputs:
