@@ -152,12 +152,13 @@ def from_proto(value: Message) -> Attribute:
         items: list[Attribute] = []
         for field in FIELDS.values():
             if listed := getattr(value.list, field):
-                items += _from_list(field, listed[:])
+                items += from_list(field, listed[:])
         return ArrayAttr(items)
     return _FROM_FIELD[case](getattr(value, case))
 
 
-def _from_list(field: str, values: list[Any]) -> Iterable[Attribute]:
+def from_list(field: str, values: list[Any]) -> Iterable[Attribute]:
+    """The attributes for the values of one field of an `AttrValue`'s list."""
     if (count := len(values)) < _LONG_LIST:
         return map(_FROM_FIELD[field], values)
     with collector.paused():

@@ -25,6 +25,7 @@ MAX_RANK = 254
 
 _HEADER = struct.Struct("<BBHI")  # alignment, element dtype, prefix size, total size
 _EMPTY = bytes(4)  # an empty array or aggregate, or a shape of unknown rank
+_ATTR_VALUE_FIELDS = {kinds.I1: "b", kinds.I64: "i", kinds.F32: "f"}
 _COMPILED = "symbol refs into a tfrt.compiled module are not supported in BEF"
 
 
@@ -152,8 +153,8 @@ def _unpack(cursor: Cursor, kind: int, count: int) -> list[Attribute]:
         return [dtypes.BY_CODE[code].type for code in codes]
     row = dtypes.BY_CODE[kind]
     numbers = np.frombuffer(_take_elements(cursor, row, count), row.dtype.numpy).tolist()
-    if kind in (kinds.I1, kinds.I64):
-        return [*map(attr_value.from_python, numbers)]
+    if kind in _ATTR_VALUE_FIELDS:
+        return [*attr_value.from_list(_ATTR_VALUE_FIELDS[kind], numbers)]
     if isinstance(row.type, IntegerType):
         return [IntegerAttr(number, row.type) for number in numbers]
     assert isinstance(row.type, AnyFloat)

@@ -39,7 +39,8 @@ def read_body(cursor: Cursor, argument_count: int, result_count: int) -> Body:
     table = [(cursor.varint(), cursor.varint(), cursor.varint()) for _ in range(cursor.count())]
     results = [cursor.varint() for _ in range(result_count)]
     cursor.skip(-cursor.position % 4)
-    first, kernels = cursor.position, []
+    first = cursor.position
+    kernels: list[Kernel] = []
     for offset, operand_count, _ in table:
         if first + offset != cursor.position:
             raise corrupt(cursor.position, f"kernel {len(kernels)} is listed at another offset")

@@ -1,6 +1,7 @@
 """The framing of a BEF file: its sections, its integers, and reading them within bounds."""
 
 import enum
+import re
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -13,6 +14,11 @@ MAX_NESTING = 32
 
 ENTRY_KERNEL, ENTRY_LOCATION = 0xABABABAB, 0xCDCDCDCD
 """They mark a function's first kernel, which stands for its arguments."""
+
+is_kernel_name = re.compile(
+    r"(?!(builtin|func|tfg)\.|tfrt\.return$)\w+\.[\w$.-]+", re.ASCII
+).fullmatch
+"""Any op can be a kernel, unless it is part of the structure of a module."""
 
 
 class Section(enum.IntEnum):

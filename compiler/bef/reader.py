@@ -271,8 +271,7 @@ def _expect_count(cursor: Cursor, expected: int, what: str) -> None:
 
 def _op_class(position: int, name: str) -> type[Operation]:
     """A kernel of another dialect is kept as it is, like an undeclared one."""
-    dialect, _, mnemonic = name.partition(".")
-    if not (dialect and mnemonic) or dialect in ("builtin", "func", "tfg") or name == ReturnOp.name:
+    if not layout.is_kernel_name(name):
         raise corrupt(position, f"{name[:80]!r} is not the name of a kernel")
     return tfrt.op_class(name) or undeclared_op(name)
 

@@ -2,9 +2,10 @@
 
 import struct
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import ArrayAttr, ModuleOp, SymbolRefAttr
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp, SymbolRefAttr, UnregisteredOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 
@@ -52,6 +53,7 @@ class _AttributeSection:
 
 
 class _Kernel(NamedTuple):
+    code: int
     attributes: dict[str, int]
     """The offset of each, sorted by name."""
     callees: list[str]
@@ -80,17 +82,24 @@ class _Writer:
                 raise locate(op, ResourceExhaustedError(f"regions are nested over {depth} deep"))
             for inner in op.regions:
                 self._collect(inner, depth + 1)
-            self._kernel_indices.setdefault(op.name, len(self._kernel_indices))
             self._kernels[op] = self._kernel(op)
-        for value_type in _register_types(region) + _signature(region)[0] + _signature(region)[1]:
+        for value_type in chain(_register_types(region), *_signature(region)):
             self._type_index(value_type)
         self._functions[region] = len(self._functions)
 
     def _kernel(self, op: Operation) -> _Kernel:
         if isinstance(op, AttrCarrierOp) and op.attr_values is not None:
             raise invalid(op, "BEF holds BEF-style attributes only; leave out lower-bef-attrs")
-        kernel = _Kernel({}, [])
-        for name, attribute in sorted((op.attributes | op.properties).items()):
+        op_name, stored = op.name, op.attributes | op.properties
+        if isinstance(op, UnregisteredOp):
+            op_name = op.op_name.data
+            del stored["op_name__"]
+        if not layout.is_kernel_name(op_name):
+            raise invalid(op, "the op cannot be a kernel in BEF")
+        kernel = _Kernel(
+            self._kernel_indices.setdefault(op_name, len(self._kernel_indices)), {}, []
+        )
+        for name, attribute in sorted(stored.items()):
             if callees := _callees(attribute):
                 kernel.callees.extend(callees)
             elif name != COST:
@@ -160,7 +169,7 @@ class _Writer:
         for op in ops:
             out += varints((4 * len(words), len(op.operands), 0))  # every kernel is on stream 0
             words += _kernel_words(
-                self._kernel_indices[op.name],
+                self._kernels[op].code,
                 self._locations.add(op.location),
                 [registers[value] for value in op.operands],
                 [*self._kernels[op].attributes.values()],

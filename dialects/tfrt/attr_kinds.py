@@ -43,6 +43,7 @@ DENSE_ELEMENTS = frozenset(code for code in dtypes.BY_CODE if code < STRING)
 SCALARS = frozenset(code for code in DENSE_ELEMENTS if not dtypes.BY_CODE[code].dtype.is_complex)
 ARRAY_ELEMENTS = SCALARS | {TYPE}
 
+_NUMBERS = (IntegerAttr, FloatAttr)
 _BY_CLASS: dict[type[Attribute], int] = {
     StringAttr: STRING,
     BytesAttr: STRING,
@@ -82,7 +83,7 @@ def kind_of(attribute: Attribute) -> int:
 
 def _element_kind(attribute: Attribute) -> int | None:
     """The kind of a scalar or a type: what an array can hold."""
-    if isinstance(attribute, IntegerAttr | FloatAttr):
+    if isinstance(attribute, _NUMBERS):
         row = dtypes.of_type(attribute.type)
         return row.code if row else None
     if type(attribute) in _BY_CLASS or isinstance(attribute, ArrayAttr | TensorAttr):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 import attrs
-from xdsl.dialects.builtin import ArrayAttr, FloatAttr, IntegerAttr, UnitAttr
+from xdsl.dialects.builtin import ArrayAttr, FloatAttr, IntegerAttr, Signedness, UnitAttr
 from xdsl.ir import Attribute
 
 from tfir.dialects import attr_value, tf_type
@@ -130,7 +130,7 @@ def _lower_item(attribute: Attribute, path: Path) -> Attribute:
             return tf_type.ShapeAttr(attribute.data)
         case FuncAttr():
             return _lower_function(attribute, path)
-        case IntegerAttr() if kinds.kind_of(attribute) == kinds.I64:
+        case IntegerAttr() if attribute.type.signedness.data is Signedness.SIGNED:
             return attr_value.integer(attribute.value.data)
         case IntegerAttr() | FloatAttr() | TensorAttr():
             return attribute

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.ir import Attribute, Dialect, Operation, Region, SSAValue
 from xdsl.irdl import (
-    ConstraintContext,
     IRDLOperation,
     OperandDef,
     ResultDef,
     VariadicDef,
+    VerificationContext,
     irdl_op_definition,
     traits_def,
 )
@@ -107,7 +107,7 @@ def _layout(fields: Iterable[tuple[str, OperandDef | ResultDef]]) -> Layout:
     leading, rest = [], None
     for _, field in fields:
         is_fixed = field.constr.can_infer(set(), length_known=True)
-        fixed = field.constr.infer(ConstraintContext(), length=1)[0] if is_fixed else None
+        fixed = field.constr.infer(VerificationContext(), length=1)[0] if is_fixed else None
         if isinstance(field, VariadicDef):
             rest = fixed
         else:

@@ -6,7 +6,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from xdsl.dialects.builtin import BytesAttr, FloatAttr, IntegerAttr, StringAttr
 from xdsl.ir import Attribute
-from xdsl.irdl import attr_def
+from xdsl.irdl import attr_def, base
 
 from tfir.dialects import attr_value
 from tfir.dialects.proto import messages, tensors
@@ -36,7 +36,7 @@ class ConstDenseTensorOp(ConstTensorOp):
 class ConstTensorProtoOp(ConstTensorOp):
     """A tensor of any dtype, as a binary `TensorProto`."""
 
-    serialized_tensor_proto = attr_def(StringAttr | BytesAttr)
+    serialized_tensor_proto = attr_def(base(StringAttr) | base(BytesAttr))
     assembly_format = "$serialized_tensor_proto attr-dict"
 
     def tensor(self) -> TensorValue:

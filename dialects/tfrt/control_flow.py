@@ -136,6 +136,7 @@ class IfOp(KernelOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
+        start = parser.pos
         names, attributes = _parse_head(parser)
         parser.parse_punctuation(":")
         signature = parser.parse_function_type()
@@ -145,7 +146,7 @@ class IfOp(KernelOp):
         if parser.parse_optional_keyword("else"):
             regions.append(_parse_region(parser, names[1:], inputs))
         elif outputs:
-            parser.raise_error("expected 'else', since the 'tfrt.if' has results")
+            parser.raise_error("expected 'else', since the 'tfrt.if' has results", start)
         else:
             regions.append(Region(Block([ReturnOp.create()], arg_types=inputs)))
         return cls.create(

@@ -4,7 +4,7 @@ import enum
 from collections.abc import Mapping
 from typing import NamedTuple, TypeVar
 
-from xdsl.dialects.builtin import IntegerType, Signedness
+from xdsl.dialects.builtin import IntegerType, Signedness, i32, i64
 from xdsl.ir import Attribute
 
 from tfir.dialects import tf_type
@@ -64,7 +64,11 @@ BY_CODE = {row.code: row for row in ROWS}
 BY_DTYPE = {row.dtype: row for row in ROWS}
 _BY_DATA_TYPE = {row.dtype.value: row for row in ROWS}
 _BY_OP_ATTR_TYPE = {row.op_attr_type: row for row in ROWS}
-_BY_IDENTITY = {id(row.type): row for row in ROWS}
+# Hashing an xDSL attribute is slow, and nearly every type is one of these very objects.
+_BY_IDENTITY = {id(row.type): row for row in ROWS} | {
+    id(i32): BY_DTYPE[DType.int32],
+    id(i64): BY_DTYPE[DType.int64],
+}
 _BY_TYPE = {row.type: row for row in ROWS} | {
     IntegerType(n, Signedness.SIGNED): BY_DTYPE[DType[f"int{n}"]] for n in (8, 16, 32, 64)
 }

@@ -96,5 +96,6 @@ class AggregateAttr(ParametrizedAttribute):
 
 def definitions(dialect: str) -> list[type[Attribute]]:
     """The types and attributes that one dialect registers."""
-    classes = (*map(type, PLAIN_TYPES.values()), ShapeAttr, FuncAttr, EmptyArrayAttr, AggregateAttr)
+    classes = [type(each) for each in PLAIN_TYPES.values()]
+    classes += [ShapeAttr, FuncAttr, EmptyArrayAttr, AggregateAttr]
     return [each for each in classes if each.name.startswith(f"{dialect}.")]

@@ -128,7 +128,8 @@ class Library:
 
 def last_effects(block: Block, effects: tfg.Effects) -> list[tfg.NodeOp]:
     """The nodes with effects that no other such node waits for. The block must be in order."""
-    last, awaited = [], set()
+    last = []
+    awaited: set[object] = set()
     for node in reversed(block.ops):
         if isinstance(node, tfg.NodeOp) and (node in awaited or effects(node)):
             if node not in awaited:

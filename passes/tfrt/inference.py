@@ -67,7 +67,7 @@ class DTypes:
 
     def missing_attrs(self, op: Operation) -> dict[str, Any]:
         """The types and lengths that an executeop leaves out, as far as its values tell them."""
-        found = {}
+        found: dict[str, Any] = {}
         for name, term in self._open_attrs.get(op, {}).items():
             if isinstance(term, list):
                 found[name] = [*map(self.of, term)]
@@ -99,14 +99,14 @@ class DTypes:
         elif not isinstance(expected, DType):
             self._parents[expected] = found
         else:
-            raise InvalidArgumentError(f"{what} is {expected} here, but {found} elsewhere")
+            raise InvalidArgumentError(f"{what} must be {expected}, got {found}")
 
     def _join_all(self, values: Sequence[SSAValue], others: Sequence[SSAValue], what: str) -> None:
         values, others = data(values), data(others)
         if len(values) != len(others):
             raise InvalidArgumentError(f"expected {len(values)} {what}s, got {len(others)}")
         for index, (value, other) in enumerate(zip(values, others, strict=True)):
-            self._join(self._term(value), self._term(other), f"{what} {index}")
+            self._join(self._term(other), self._term(value), f"{what} {index}")
 
     def _constrain(self, op: Operation) -> None:
         for call in op.calls() if isinstance(op, KernelOp) else ():
@@ -116,6 +116,8 @@ class DTypes:
         match op:
             case corert.AnyExecuteOp() | fallback.AnyExecuteOp():
                 self._constrain_tf_op(op, op.inputs, op.outputs)
+            case fallback.BatchFunctionOp():
+                self._constrain_batch(op)
             case constants.ConstTensorOp():
                 self._join(op.results[0], op.tensor().dtype, "the result")
             case fallback.ConversionOp() | corert.TransferOp() | corert.ToInt32Op():
@@ -123,10 +125,11 @@ class DTypes:
             case fallback.CopyIfSmallOp():
                 self._join_all([op.input] * len(op.results), op.results, "result")
             case fallback.SetResourceOp():
-                self._join(slot := f"resource {op.index.value.data}", op.input, slot)
+                slot = f"resource {op.index.value.data}"
+                self._join(op.input, slot, slot)
             case fallback.GetResourceOp():
                 for index, output in zip(op.slots(), op.outputs, strict=True):
-                    self._join(slot := f"resource {index}", output, slot)
+                    self._join(output, f"resource {index}", f"resource {index}")
 
     def _constrain_call(
         self, callee: Region, arguments: Sequence[SSAValue], results: Sequence[SSAValue] | None
@@ -134,6 +137,15 @@ class DTypes:
         self._join_all(callee.block.args, arguments, "function argument")
         if results is not None:
             self._join_all(returned(callee), results, "function result")
+
+    def _constrain_batch(self, op: fallback.BatchFunctionOp) -> None:
+        """Its other attributes only tune the batching."""
+        attrs = op.lowered_attrs()
+        for names, values in ((("Tin", "Tcaptured"), op.inputs), (("Tout",), op.outputs)):
+            listed = [(n, t) for n in names if n in attrs for t in attr_kinds.elements(attrs[n])]
+            if len(listed) == len(values):
+                for value, (name, each) in zip(values, listed, strict=True):
+                    self._join(value, _dtype(name, each), f"a tensor of {name!r}")
 
     def _constrain_tf_op(
         self, op: OpCarrierOp, inputs: Sequence[SSAValue], outputs: Sequence[SSAValue]

@@ -1,6 +1,6 @@
 """Which function of a TFRT program runs, what it reaches, and which TensorFlow op each op is."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
@@ -63,6 +63,7 @@ class Linked:
                     if region not in self.called and region is not self.entry.body:
                         pending.append(region)
                     self.called[region] = None
+        _check_resources([op for region in self.regions for op in region.block.ops])
 
     @property
     def regions(self) -> list[Region]:
@@ -121,6 +122,15 @@ class Linked:
         if (expected := created.num_args.value.data) != len(op.inputs):
             raise invalid(op, f"kernel {key} takes {expected} inputs, got {len(op.inputs)}")
         return created
+
+
+def _check_resources(ops: Sequence[Operation]) -> None:
+    stored = {op.index.value.data for op in ops if isinstance(op, fallback.SetResourceOp)}
+    for op in ops:
+        if isinstance(op, fallback.GetResourceOp) and (missing := set(op.slots()) - stored):
+            raise locate(
+                op, NotFoundError(f"no set_resource that runs stores index {min(missing)}")
+            )
 
 
 def _only(same_key: list[fallback.CreateOp]) -> fallback.CreateOp:
@@ -192,10 +202,10 @@ def _only_sets_up(function: FuncOp) -> bool:
     if function.sym_name.data in (FALLBACK_INIT, RESOURCE_INIT):
         return True
     ops = [*function.body.walk()]
-    return any(
-        isinstance(op, fallback.CreateOp | corert.RegisterOpHandlerOp) for op in ops
-    ) and not any(
-        program.data((*op.operands, *op.results))
-        or isinstance(op, corert.AnyExecuteOp | fallback.AnyExecuteOp)
-        for op in ops
-    )
+    sets_up = any(isinstance(op, fallback.CreateOp | corert.RegisterOpHandlerOp) for op in ops)
+    return sets_up and not any(map(_computes, ops))
+
+
+def _computes(op: Operation) -> bool:
+    executes = isinstance(op, corert.AnyExecuteOp | fallback.AnyExecuteOp)
+    return executes or bool(program.data((*op.operands, *op.results)))

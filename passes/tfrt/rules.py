@@ -13,7 +13,7 @@ from xdsl.ir import Operation, Region, SSAValue
 
 from tfir.dialects import tfg
 from tfir.dialects.proto.dtypes import DType
-from tfir.dialects.proto.errors import InvalidArgumentError, NotFoundError, UnimplementedError
+from tfir.dialects.proto.errors import InvalidArgumentError, UnimplementedError
 from tfir.dialects.tfg.ops import DEVICE
 from tfir.dialects.tfrt import constants, control_flow, core, corert, fallback, undeclared
 from tfir.dialects.tfrt.base import KernelOp
@@ -31,9 +31,6 @@ class Lowering:
         self.library = Library(linked.library)
         self.functions: dict[Region, tfg.FuncOp] = {}
         ops = [op for region in linked.regions for op in region.block.ops]
-        self.stored_slots = {
-            op.index.value.data for op in ops if isinstance(op, fallback.SetResourceOp)
-        }
         self.kernel_users = Counter(
             linked.tf_ops[op].source for op in ops if isinstance(op, fallback.AnyExecuteOp)
         )
@@ -96,11 +93,6 @@ def _merge(op: core.MergeChainsOp, site: Site) -> Lowered:
 
 def _copy(op: fallback.CopyIfSmallOp, site: Site) -> Lowered:
     return [*site.inputs] * len(op.results), None
-
-
-def _batch(op: fallback.BatchFunctionOp, site: Site) -> Lowered:
-    op.lowered_attrs()  # they only tune the batching, but must be valid
-    return _call(op, site)
 
 
 # Tensors and scalars
@@ -202,8 +194,6 @@ def _set_resource(op: fallback.SetResourceOp, site: Site) -> Lowered:
 def _get_resource(op: fallback.GetResourceOp, site: Site) -> Lowered:
     body, reads = site.body, []
     for index, dtype in zip(op.slots(), site.output_dtypes, strict=True):
-        if index not in site.program.stored_slots:
-            raise NotFoundError(f"no set_resource that runs stores index {index}")
         handle = _slot(body, index, dtype)
         reads.append(body.node("ReadVariableOp", [handle], {"dtype": dtype}, site.after))
     token = body.join([read.control for read in reads] or site.after)
@@ -354,7 +344,7 @@ _RULES: dict[type, Rule] = {
     corert.WhileOp: _tensor_while,
     fallback.CreateOp: _nothing,
     fallback.AnyExecuteOp: _execute,
-    fallback.BatchFunctionOp: _batch,
+    fallback.BatchFunctionOp: _call,
     fallback.PredicateOp: _predicate,
     fallback.ConversionOp: forward,
     fallback.CopyIfSmallOp: _copy,

@@ -20,7 +20,7 @@ from tfir.dialects.tfrt import control_flow, corert, dtypes, fallback
 from tfir.dialects.tfrt.base import invalid, locate
 from tfir.dialects.tfrt.program import data, returned
 from tfir.passes.tfrt import rules
-from tfir.passes.tfrt.building import Body, Token, last_effects
+from tfir.passes.tfrt.building import Body, last_effects
 from tfir.passes.tfrt.linking import Linked
 from tfir.passes.tfrt.rules import Lowering, Site
 
@@ -127,7 +127,9 @@ class _Translator:
                     raise locate(op, error) from None
         return [values[value] for value in returned(self.region)]
 
-    def _lower(self, op: Operation, operands: Sequence[SSAValue | None]) -> dict[SSAValue, Token]:
+    def _lower(
+        self, op: Operation, operands: Sequence[SSAValue | None]
+    ) -> dict[SSAValue, SSAValue | None]:
         rule = rules.forward if op in self.markers else rules.find(op)
         self.body.location = op.location
         results = data(op.results)
@@ -140,7 +142,9 @@ class _Translator:
             name=partial(self.name, op, results[0] if len(results) == 1 else None),
         )
         outputs, token = rule(op, site)
-        return dict.fromkeys(op.results, token) | dict(zip(results, outputs, strict=True))
+        lowered: dict[SSAValue, SSAValue | None] = dict.fromkeys(op.results, token)
+        lowered.update(zip(results, outputs, strict=True))
+        return lowered
 
     def name(self, op: Operation | None, value: SSAValue | None, otherwise: str) -> str:
         """The name that an op asks for, or else a new one after that of its value in the text."""
@@ -166,7 +170,7 @@ class _Graph:
             body.names.fresh(f"result{n}") for n in range(len(returned(entry.body)))
         ]
         try:
-            self._feeds = [*map(self._placeholder, enumerate(data(entry.args)))]
+            self._feeds = [self._placeholder(n, value) for n, value in enumerate(data(entry.args))]
         except OpError as error:
             raise locate(entry, error) from None
         if (init := program.linked.resource_init) is not None:
@@ -176,8 +180,7 @@ class _Graph:
             body.setup = body.call(runs_once, ()).control
         self._results = self._translator.run([node.results[0] for node in self._feeds])
 
-    def _placeholder(self, numbered: tuple[int, SSAValue]) -> tfg.NodeOp:
-        number, argument = numbered
+    def _placeholder(self, number: int, argument: SSAValue) -> tfg.NodeOp:
         shape: Attribute = ShapeAttr(() if dtypes.of_type(argument.type) else None)
         marker = argument.get_user_of_unique_use()
         tf_op = self._program.linked.tf_ops.get(marker) if marker else None
@@ -201,9 +204,8 @@ class _Graph:
             node = tfg.producer(value) if value is not None else None
             if isinstance(value, OpResult) and node is not None and node.node_name in self._named:
                 named.append(node)
-                fetches.append(
-                    node.node_name + ("" if value is node.control else f":{value.index}")
-                )
+                suffix = "" if value is node.control else f":{value.index}"
+                fetches.append(node.node_name + suffix)
             elif _is_data(value):
                 body.node("Identity", [value], after=[done()], name=name)
                 fetches.append(f"{name}:0")
