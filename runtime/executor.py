@@ -6,7 +6,12 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from tfir.dialects.proto.errors import InvalidArgumentError, OpError, ResourceExhaustedError
+from tfir.dialects.proto.errors import (
+    InvalidArgumentError,
+    OpError,
+    ResourceExhaustedError,
+    UnimplementedError,
+)
 from tfir.runtime.kernels.arguments import box
 from tfir.runtime.kernels.registry import Kernel, Reference
 
@@ -54,7 +59,7 @@ class Plan:
                         slots[slot] = value if type(value) is array else as_value(value)
                 for slot in expired:
                     slots[slot] = result = None  # A variable's read must not outlive its use.
-        except (OpError, MemoryError, RecursionError, *_COMPLAINTS) as error:
+        except (OpError, ModuleNotFoundError, MemoryError, RecursionError, *_COMPLAINTS) as error:
             raise locate(as_op_error(error)) from None
         return [*map(read, self.results)]
 
@@ -79,6 +84,8 @@ def alias(value: Any) -> Any:
 def as_op_error(error: Exception) -> OpError:
     if isinstance(error, OpError):
         return error
+    if isinstance(error, ModuleNotFoundError):  # a slim install
+        return UnimplementedError(f"it needs the module {error.name!r}, which is not installed")
     if isinstance(error, RecursionError):
         return ResourceExhaustedError("function calls are nested too deeply")
     kind = ResourceExhaustedError if isinstance(error, MemoryError) else InvalidArgumentError

@@ -65,7 +65,7 @@ class Planner:
         if node not in self._kernels:
             try:
                 self._kernels.setdefault(node, self._bind(node))
-            except (OpError, LookupError, ValueError) as error:
+            except (OpError, LookupError, ModuleNotFoundError, ValueError) as error:
                 raise node.locate(as_op_error(error)) from None
         return self._kernels[node]
 
@@ -118,7 +118,7 @@ class Planner:
         # Nothing reads the other results, so any wanted one can stand in for them.
         filler = results[min(ref.wanted)]
         fetches = [value if i in ref.wanted else filler for i, value in enumerate(results)]
-        return self.plan(arguments, fetches, _control_results(function))
+        return self.plan(arguments, fetches, control_results(function))
 
     def _require_kernels(self, nodes: list[tfg.NodeOp]) -> None:
         """One error for all the ops that have no kernel."""
@@ -165,7 +165,7 @@ def boundary(
     function: tfg.FuncOp,
 ) -> tuple[Sequence[SSAValue], Sequence[SSAValue], Sequence[tfg.NodeOp]]:
     """A function's feeds, fetches and targets. As in TensorFlow, its stateful nodes always run."""
-    targets = _control_results(function)
+    targets = control_results(function)
     for node in tfg.nodes(function):
         declared = signature.find(node.op_type)
         if declared is not None and declared.is_stateful:
@@ -173,7 +173,7 @@ def boundary(
     return function.arguments, function.terminator.inputs, targets
 
 
-def _control_results(function: tfg.FuncOp) -> list[tfg.NodeOp]:
+def control_results(function: tfg.FuncOp) -> list[tfg.NodeOp]:
     return [node for value in function.terminator.control_inputs if (node := tfg.producer(value))]
 
 

@@ -37,13 +37,15 @@ own complaints (ValueError, IndexError and the like) as `InvalidArgumentError`.
 """
 
 import importlib
+import json
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
+from tfir.dialects.proto import op_defs
 from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.tensors import Array
 
@@ -51,26 +53,8 @@ Kernel: TypeAlias = Callable[..., Any]
 Factory: TypeAlias = Callable[..., Kernel]
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Families are imported one by one until an op turns up, so the common ones come first.
-_COMMON_FAMILIES = (
-    "graph",
-    "elementwise",
-    "shape",
-    "activation",
-    "matmul",
-    "reduction",
-    "slicing",
-    "joining",
-    "gather",
-    "control_flow",
-    "convolution",
-    "pooling",
-    "normalization",
-    "variables",
-    "restore",
-    "tensor_list",
-    "lookup",
-)
+INDEX = Path(__file__).with_name("families.json")
+"""Each family's ops, from test/scripts/list_ops.py. It only spares importing the other families."""
 
 _FACTORIES: dict[str, Factory] = {}
 
@@ -115,15 +99,15 @@ def replace_kernel(op_type: str, factory: Factory) -> None:
 
 
 def find(op_type: str) -> Factory | None:
-    if op_type not in _FACTORIES:
-        for _ in _import_families():
-            if op_type in _FACTORIES:
-                break
+    if op_type not in _FACTORIES and op_type in _family_of():
+        importlib.import_module(f"{__package__}.{_family_of()[op_type]}")
+    if op_type not in _FACTORIES and op_defs.find(op_type) is not None:
+        _import_all_families()
     return _FACTORIES.get(op_type)
 
 
 def supported_ops() -> dict[str, Factory]:
-    list(_import_families())
+    _import_all_families()
     return dict(_FACTORIES)
 
 
@@ -149,15 +133,13 @@ def _parameters(factory: Factory) -> tuple[str, ...]:
     return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
 
 
-def _import_families() -> Iterator[None]:
-    for name in _families():
-        importlib.import_module(f"{__package__}.{name}")
-        yield
+@cache
+def _family_of() -> dict[str, str]:
+    families = json.loads(INDEX.read_bytes())
+    return {op: family for family, op_types in families.items() for op in op_types.split()}
 
 
 @cache
-def _families() -> list[str]:
-    names = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
-    return [name for name in _COMMON_FAMILIES if name in names] + [
-        name for name in names if name not in _COMMON_FAMILIES
-    ]
+def _import_all_families() -> None:
+    for module in pkgutil.iter_modules([str(INDEX.parent)]):
+        importlib.import_module(f"{__package__}.{module.name}")
