@@ -15,13 +15,13 @@ from tfir.dialects.tf_type import FuncAttr, dtype_of
 from tfir.dialects.tfg import signature
 from tfir.passes.functionalize_control_flow import FunctionalizeControlFlow
 from tfir.passes.inline_functions import InlineFunctions
-from tfir.passes.native.extract import extract
+from tfir.passes.native.extract import copy_function, extract
 from tfir.passes.native.lower import VARIABLE_READS
 from tfir.passes.native.outline import Outliner
 from tfir.runtime.kernels import variables
 from tfir.runtime.kernels.context import Function
 from tfir.runtime.kernels.registry import Kernel
-from tfir.runtime.planner import Library, Planner, boundary
+from tfir.runtime.planner import Library, Planner, control_results
 
 _ORIGINAL = "_tfir_original"
 # Ops that take a handle or a reference, but cannot change a variable through it.
@@ -70,7 +70,9 @@ class HotCall:
         self._numpy = _CopyPlanner(session, self._function, self._original_kernel)
         self._mixed = _CopyPlanner(session, self._outlined_function, self._region_kernel)
         with collector.paused():
-            main = self._copy("tfir.main", feeds, fetches, targets)
+            main = extract("tfir.main", feeds, fetches, targets, on_copy=self._link)
+            if ends := [*filter(None, map(tfg.producer, fetches)), *targets]:
+                main.location = (ends[0].parent_op() or main).location
             module = self._with_callees(main)
             FunctionalizeControlFlow().apply(Context(), module)
             InlineFunctions(force=True).apply(Context(), module)
@@ -102,19 +104,6 @@ class HotCall:
 
     # Copying
 
-    def _copy(
-        self,
-        name: str,
-        feeds: Sequence[SSAValue],
-        fetches: Sequence[SSAValue],
-        targets: Sequence[tfg.NodeOp],
-    ) -> tfg.FuncOp:
-        copy = extract(name, feeds, fetches, targets, on_copy=self._link)
-        first = next(filter(None, map(tfg.producer, fetches)), None) or next(iter(targets), None)
-        if first is not None and (parent := first.parent_op()) is not None:
-            copy.location = parent.location
-        return copy
-
     def _link(self, node: tfg.NodeOp, copy: tfg.NodeOp) -> None:
         """A kernel with state, such as a random stream, serves every copy of its node."""
         if _has_state(node):
@@ -135,7 +124,7 @@ class HotCall:
                 name = callee.symbol.data
                 is_new = name not in copies and not callee.attrs.data
                 if is_new and (found := self._session.library(callee)) is not None:
-                    copies[name] = self._copy(name, *boundary(found))
+                    copies[name] = copy_function(found, self._link)
                     pending.append(copies[name])
         return ModuleOp(pending)
 
@@ -171,12 +160,12 @@ class HotCall:
 
     def _split(self, function: tfg.FuncOp, excluded: Sequence[tfg.NodeOp] = ()) -> Function:
         """A plan in which all but the excluded nodes are native, where they can be."""
-        return self._mixed.plan(*boundary(self._outline(function, excluded)))
+        copy = self._outline(function, excluded)
+        return self._mixed.plan(copy.arguments, copy.terminator.inputs, control_results(copy))
 
     def _outline(self, function: tfg.FuncOp, excluded: Sequence[tfg.NodeOp] = ()) -> tfg.FuncOp:
         copies: dict[tfg.NodeOp, tfg.NodeOp] = {}
-        copy = extract(function.sym_name, *boundary(function), on_copy=copies.__setitem__)
-        copy.location = function.location
+        copy = copy_function(function, copies.__setitem__)
         for call, region in self._outliner.outline(copy, {copies[n] for n in excluded}).items():
             self._regions[call] = self._region(region)
         return copy

@@ -9,7 +9,7 @@ from tfir.dialects import tfg
 from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.tf_type import dtype_of, shape_of, tensor_type
 from tfir.dialects.tfg.order import PLACEHOLDERS
-from tfir.runtime.planner import needed
+from tfir.runtime.planner import boundary, control_results, needed
 
 
 def extract(
@@ -42,6 +42,17 @@ def extract(
     controls = {f"target_{n}": copies[node].control for n, node in enumerate(targets)}
     function.block.add_op(tfg.ReturnOp([values[value] for value in fetches], controls))
     return function
+
+
+def copy_function(
+    function: tfg.FuncOp, on_copy: Callable[[tfg.NodeOp, tfg.NodeOp], None]
+) -> tfg.FuncOp:
+    """What runs of a function."""
+    feeds, fetches, targets = boundary(function)
+    nodes = needed(feeds, fetches, targets)
+    copy = extract(function.sym_name, feeds, fetches, control_results(function), nodes, on_copy)
+    copy.location = function.location
+    return copy
 
 
 def graph_to_function(module: ModuleOp) -> tfg.FuncOp:

@@ -35,8 +35,12 @@ class Target(NamedTuple):
         return 16 if self.is_x86 and not self.has("avx512f") else 32
 
     def machine(self) -> Any:
-        llvm.initialize_all_targets()
-        llvm.initialize_all_asmprinters()
+        if self.triple == llvm.get_process_triple():  # the others cost memory
+            llvm.initialize_native_target()
+            llvm.initialize_native_asmprinter()
+        else:
+            llvm.initialize_all_targets()
+            llvm.initialize_all_asmprinters()
         family = llvm.Target.from_triple(self.triple)
         return family.create_target_machine(self.cpu, self.features, opt=2, jit=True)
 

@@ -99,4 +99,5 @@ def batch_norm(site: Site, x: Tensor, scale: Tensor, offset: Tensor, *moments: T
     else:
         center, variance = (per_channel(site, moment, x.rank) for moment in moments)
         centered = x - center
-    return centered * (scale / (variance + site["epsilon"]).apply("sqrt")) + offset
+    epsilon: float = site["epsilon"]
+    return centered * (scale / (variance + epsilon).apply("sqrt")) + offset
