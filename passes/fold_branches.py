@@ -10,12 +10,12 @@ from tfir.dialects import attr_value, tfg
 from tfir.dialects.tf_type import dtype_of
 from tfir.dialects.tfg.order import MERGES, in_order, is_back_edge
 from tfir.passes import library
+from tfir.passes.library import CHOICES
 from tfir.passes.scope import Scope, needs_all, scopes
 from tfir.passes.shapes.analysis import Analysis
 from tfir.runtime import planner
 from tfir.runtime.kernels.control_flow import is_true
 
-_CHOICES = ("Case", "If", "StatelessCase", "StatelessIf")
 _SWITCHES = ("RefSwitch", "Switch")
 
 
@@ -31,10 +31,10 @@ class FoldBranches(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         reached = library.reachable(op)
-        for scope in scopes(op, *_CHOICES, *_SWITCHES):
+        for scope in scopes(op, *CHOICES, *_SWITCHES):
             facts = Analysis(scope.fed)
             _fold_switches(scope, facts)
-            for node in scope.sweep(_CHOICES):
+            for node in scope.sweep(CHOICES):
                 _fold_choice(scope, facts, node)
         library.erase_abandoned(op, reached)
 

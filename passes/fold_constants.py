@@ -18,7 +18,7 @@ from tfir.passes.evaluation import evaluate
 from tfir.passes.scope import Scope, is_used, scopes
 from tfir.passes.shapes import rules
 from tfir.passes.shapes.analysis import MOVERS, Analysis
-from tfir.passes.shapes.facts import Fact, known
+from tfir.passes.shapes.facts import MAX_ARRAY_RANK, Fact, known
 
 _MOST_CONTROLS = 8
 _FROM_SHAPES = frozenset(("Rank", "Shape", "ShapeN", "Size", "TensorListLength", *MOVERS))
@@ -91,6 +91,8 @@ def _compute(
     """The size of the result is checked first, so that a huge one is never made."""
     dtypes = [dtype_of(value.type) for value in node.outputs]
     if not all(dtypes) or DType.resource in dtypes or DType.variant in dtypes:
+        return None
+    if any(len(tensor.shape) > MAX_ARRAY_RANK for tensor in inputs):
         return None
     arrays = [tensor.array() for tensor in inputs]
     try:

@@ -141,7 +141,9 @@ def _as_affine(scope: Scope, node: tfg.NodeOp, x: SSAValue, layout: _Layout) -> 
 
 
 def _is_small_float(tensor: TensorValue | None, layout: _Layout) -> bool:
-    return tensor is not None and tensor.dtype.is_floating and tensor.size in (1, layout.channels)
+    if tensor is None or len(tensor.shape) > layout.rank:
+        return False
+    return tensor.dtype.is_floating and tensor.size in (1, layout.channels)
 
 
 def _per_channel(operand: Array, layout: _Layout) -> Array | None:

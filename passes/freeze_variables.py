@@ -1,6 +1,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -19,13 +20,16 @@ from tfir.dialects.proto.tensors import Array
 from tfir.passes import library, retyping, tables
 from tfir.passes.inline_functions import InlineFunctions
 from tfir.passes.prune import Prune
-from tfir.passes.scope import Scope
+from tfir.passes.scope import Scope, scopes
 from tfir.runtime.executable import execute
 from tfir.runtime.executor import as_value
 from tfir.runtime.kernels.arguments import box
 from tfir.runtime.kernels.registry import as_bytes
 from tfir.runtime.kernels.variables import VARIABLES
 from tfir.runtime.planner import Planner
+
+Key: TypeAlias = tuple[bytes, bytes]
+"""A tensor's name in a checkpoint, and the slice of it."""
 
 INIT_TABLES = "init_all_tables"
 _ASSIGNS = ("Assign", "AssignVariableOp")
@@ -36,7 +40,8 @@ class FreezeVariables(ModulePass):
     """Turn the variables that the fetches need into constants, with the values in `checkpoint`.
 
     The graph is inlined and pruned. What fills its lookup tables stays, under a NoOp named
-    `init_all_tables`. It is an error if the fetches also write to a variable.
+    `init_all_tables`. A saver's restore op does nothing any more; it is an error if the fetches
+    write to a variable in any other way.
     """
 
     name = "freeze-variables"
@@ -44,7 +49,7 @@ class FreezeVariables(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         InlineFunctions(force=True).apply(ctx, op)
-        keys = _checkpoint_keys(op)
+        keys = _retire_restorers(op)
         _freeze(op, lambda variables: _restore(self.checkpoint, variables, keys))
 
 
@@ -127,18 +132,31 @@ def _make_constant(scope: Scope, variable: tfg.NodeOp, value: Array) -> SSAValue
     return scope.become(variable, "Const", (), attrs).results[0]
 
 
-def _checkpoint_keys(module: ModuleOp) -> dict[tfg.NodeOp, tuple[bytes, bytes]]:
-    """The name and slice under which the graph's own saver finds each variable."""
+def _retire_restorers(module: ModuleOp) -> dict[tfg.NodeOp, Key]:
+    """Make the graph's own restore op do nothing, and tell where it found each variable."""
     keys = {}
-    for assign in tfg.nodes(module, *_ASSIGNS):
-        variable, value = tfg.producer(assign.inputs[0], *VARIABLES), _origin(assign.inputs[1])
-        if variable and (restore := tfg.producer(value, "RestoreV2")):
-            lists = [tfg.producer(_origin(each), "Const") for each in restore.inputs[1:]]
-            arrays = [const.attrs["value"] for const in lists if const]
-            if [array.shape for array in arrays] == [(len(restore.outputs),)] * 2:
-                assert isinstance(value, OpResult)
-                keys[variable] = arrays[0][value.index], arrays[1][value.index]
+    for scope in scopes(module, *_ASSIGNS):
+        for assign in scope.nodes(*_ASSIGNS):
+            variable = tfg.producer(assign.inputs[0], *VARIABLES)
+            if variable is not None and (key := _key_of(_origin(assign.inputs[1]))):
+                keys[variable] = key
+                if not any(value.first_use for value in assign.outputs):
+                    scope.become(assign, "NoOp", controls=())
+        for restore in scope.nodes("RestoreV2") if keys else ():
+            if restore not in scope.pinned and not any(v.first_use for v in restore.outputs):
+                scope.become(restore, "NoOp", controls=())
     return keys
+
+
+def _key_of(value: SSAValue) -> Key | None:
+    restore = tfg.producer(value, "RestoreV2")
+    if restore is None or not isinstance(value, OpResult):
+        return None
+    lists = [tfg.producer(_origin(each), "Const") for each in restore.inputs[1:]]
+    arrays = [const.attrs["value"] for const in lists if const]
+    if [array.shape for array in arrays] != [(len(restore.outputs),)] * 2:
+        return None
+    return arrays[0][value.index], arrays[1][value.index]
 
 
 def _origin(value: SSAValue) -> SSAValue:
@@ -148,7 +166,7 @@ def _origin(value: SSAValue) -> SSAValue:
 
 
 def _restore(
-    prefix: str, variables: Sequence[tfg.NodeOp], keys: Mapping[tfg.NodeOp, tuple[bytes, bytes]]
+    prefix: str, variables: Sequence[tfg.NodeOp], keys: Mapping[tfg.NodeOp, Key]
 ) -> list[Array]:
     """Without a saver in the graph, a variable is saved whole and under its own name."""
     if not variables:

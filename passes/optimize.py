@@ -22,7 +22,7 @@ from tfir.passes.simplify import Simplify
 class Optimize(ModulePass):
     """Make a graph smaller and faster for its fetches, with standard ops only.
 
-    Results change by rounding at most, and not at all if `fold_scales` is off. A fed tensor can
+    Results change by rounding at most, and chiefly through `fold_scales`. A fed tensor can
     still be computed instead of fed; run `prune` first to cut the graph there.
     """
 

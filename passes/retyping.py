@@ -14,6 +14,7 @@ from tfir.dialects.tfg import edit, signature
 from tfir.dialects.tfg.ops import FULL_TYPE
 from tfir.dialects.tfg.verify import is_reference
 from tfir.passes import library
+from tfir.passes.library import CALLS, CHOICES, LOOPS
 from tfir.passes.scope import Names, Scope, scopes
 
 MAX_COPIES = 10_000
@@ -28,9 +29,6 @@ _READERS = (
     "VarIsInitializedOp",
     "VariableShape",
 )
-_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-_CHOICES = ("Case", "If", "StatelessCase", "StatelessIf")
-_LOOPS = ("StatelessWhile", "While")
 _STALE = (FULL_TYPE, "_output_shapes", "_read_only_resource_inputs")
 
 
@@ -108,7 +106,7 @@ class Handles:
         if not isinstance(user, tfg.NodeOp):
             function = user.parent_op()
             assert isinstance(function, tfg.FuncOp)
-            if (caller := self._callers[function]).op_type not in _LOOPS:
+            if (caller := self._callers[function]).op_type not in LOOPS:
                 self._retype(caller.results[index], value)
             return
         for name in _STALE:
@@ -121,11 +119,11 @@ class Handles:
         elif user.op_type == "IdentityN":
             self._retype(user.results[index], value)
             user.attributes["T"] = _types(user.inputs)
-        elif user.op_type in (*_CALLS, *_CHOICES, *_LOOPS):
+        elif user.op_type in (*CALLS, *CHOICES, *LOOPS):
             for functions in self._specialize(user).values():
                 for function in functions:
-                    self._retype(function.arguments[index - (user.op_type in _CHOICES)], value)
-            if user.op_type in _LOOPS:
+                    self._retype(function.arguments[index - (user.op_type in CHOICES)], value)
+            if user.op_type in LOOPS:
                 self._retype(user.results[index], value)
         elif user.op_type not in _READERS:
             raise refusal(user)
@@ -146,7 +144,7 @@ class Handles:
 
     def _copy(self, caller: tfg.NodeOp, callee: FuncAttr) -> tfg.FuncOp:
         original = self._library.get(callee.symbol.data)
-        count = len(caller.inputs) - (caller.op_type in _CHOICES)
+        count = len(caller.inputs) - (caller.op_type in CHOICES)
         if original is None or original.is_generic or len(original.arguments) != count:
             raise refusal(caller)
         if len(self._callers) >= MAX_COPIES:
@@ -171,12 +169,12 @@ def _finish_call(caller: tfg.NodeOp, copies: Mapping[str, list[tfg.FuncOp]]) -> 
             edit.refresh_function_type(function)
             if name != "cond" and _types(function.terminator.inputs) != outputs:
                 raise refusal(caller)
-    if caller.op_type in _LOOPS:
+    if caller.op_type in LOOPS:
         caller.attributes["T"] = outputs
     else:
-        caller.attributes["Tin"] = _types(caller.inputs[caller.op_type in _CHOICES :])
+        caller.attributes["Tin"] = _types(caller.inputs[caller.op_type in CHOICES :])
         caller.attributes["Tout"] = outputs
-    if caller.op_type not in _CALLS:
+    if caller.op_type not in CALLS:
         unknown = [ShapeAttr(None)] * len(caller.outputs)
         caller.attributes["output_shapes"] = attr_value.from_python(unknown)
 

@@ -13,6 +13,7 @@ from tfir.dialects.tf_type import ShapeAttr, dtype_of, shape_of, tensor_type
 from tfir.dialects.tfg import edit
 from tfir.dialects.tfg.order import PLACEHOLDERS
 from tfir.passes import library
+from tfir.passes.library import CHOICES, LOOPS
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,7 @@ class SetInputShape(ModulePass):
             _forget_signature(function)
         for node in (*nodes.values(), *(node for each in called for node in tfg.nodes(each))):
             node.attributes.pop("_output_shapes", None)
-            if "output_shapes" in node.attributes and node.op_type.endswith(
-                ("Case", "If", "While")
-            ):
+            if "output_shapes" in node.attributes and node.op_type in (*CHOICES, *LOOPS):
                 unknown = [ShapeAttr(None)] * len(node.outputs)
                 node.attributes["output_shapes"] = attr_value.from_python(unknown)
             if node.op_type not in (*PLACEHOLDERS, "Const"):

@@ -197,7 +197,7 @@ def _picture(path: str) -> str:
 class Version(argparse.Action):
     """Looks the version up only when it is asked for, since that is slow."""
 
-    def __call__(self, parser: argparse.ArgumentParser, *unused: Any) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *unused: Any) -> None:
         from importlib.metadata import version
 
         print(f"{parser.prog} {version('tfir')}")

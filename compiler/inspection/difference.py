@@ -277,7 +277,7 @@ def _digest(context: Context, path: bytes) -> bytes:
     import hashlib
 
     with sandbox.open_file(context, path) as file:
-        return hashlib.file_digest(file, "sha256").digest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _asset_changes(old: Callable[[], bytes], new: Callable[[], bytes]) -> Iterator[str]:

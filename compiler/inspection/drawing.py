@@ -157,11 +157,19 @@ class _View:
         outputs: Mapping[Any, str],
         everything: bool,
     ) -> None:
-        self.arguments, self.outputs = arguments, outputs
+        self.inputs, self.outputs = dict(arguments), outputs
         self.shows_controls = everything
         self.facts = Analysis(declared=True).visit_all(nodes)
         hidden = set() if everything else _suppliers(nodes, outputs)
-        self.names = {n: name for n, name in node_names(nodes).items() if n not in hidden}
+        self.names = {
+            node: name
+            for node, name in node_names(nodes).items()
+            if node not in hidden and (everything or node.op_type != "IdentityN")
+        }
+        # Inputs stand outside the scopes, unless they alone would crowd the picture.
+        placeholders = [node for node in self.names if endpoints.is_placeholder(node)]
+        if len(placeholders) <= READABLE_BOXES:
+            self.inputs |= {node.outputs[0]: self.names.pop(node) for node in placeholders}
         self.parameters: Counter[tfg.NodeOp] = Counter()
         """Shared weights count for the first node that uses them."""
         for node in self.names:
@@ -205,11 +213,12 @@ class _Canvas:
     def __init__(self, view: _View, root: Group, depth: int) -> None:
         self._view, self._root, self._depth = view, root, depth
         self._nodes = [*view.names]
-        self._boxes = {group: f"n{i}" for i, group in enumerate(root.at_depth(depth))}
+        groups = root.at_depth(depth) if root.children else []
+        self._boxes = {group: f"n{i}" for i, group in enumerate(groups)}
         self._box_of: dict[object, str] = {
             self._nodes[item]: box for group, box in self._boxes.items() for item in group.items()
         }
-        self._box_of |= {value: f"in{i}" for i, value in enumerate(view.arguments)}
+        self._box_of |= {value: f"in{i}" for i, value in enumerate(view.inputs)}
 
     def picture(self) -> Picture:
         lines = [line for child in self._root.children for line in self._group(child, 1)]
@@ -236,7 +245,8 @@ class _Canvas:
         listed = [op if counts[op] == 1 else f"{counts[op]} {op}" for op in ops]
         if len(listed) > _MOST_OPS_IN_LABEL:
             listed[_MOST_OPS_IN_LABEL:] = ["…"]
-        lines = [group.label, ", ".join(listed)]
+        is_named_after_op = listed == [group.label.rpartition("/")[2]]
+        lines = [group.label] if is_named_after_op else [group.label, ", ".join(listed)]
         if len(nodes) == 1:
             callees = (callee.symbol.data for callee in tfg.callees(nodes[0]))
             lines += (f"@{name}" for name in callees if name != nodes[0].op_type)
@@ -251,22 +261,27 @@ class _Canvas:
         return f'label={_quoted(name, type)}, fillcolor="{colour}", style=filled'
 
     def _ends(self) -> Iterator[str]:
-        for value, name in self._view.arguments.items():
+        for value, name in self._view.inputs.items():
             yield f"  {self._box_of[value]} [{self._end(name, value, _INPUT_COLOUR)}]"
         for i, (value, name) in enumerate(self._view.outputs.items()):
             if not tfg.is_control(value):
                 yield f"  out{i} [{self._end(name, value, _OUTPUT_COLOUR)}]"
-                yield f"  {self._source(value)} -> out{i}"
+                if (source := self._source(value)) is not None:
+                    yield f"  {source} -> out{i}"
 
     def _source(self, value: SSAValue) -> str | None:
-        return self._box_of.get(tfg.producer(value) or value)
+        """Looks through an inlined call's IdentityN, which would seem to mix its tensors."""
+        while (node := tfg.producer(value, "IdentityN")) and node not in self._box_of:
+            assert isinstance(value, OpResult)
+            value = node.inputs[value.index]
+        return self._box_of.get(value) or self._box_of.get(tfg.producer(value))
 
     def _arrows(self) -> Iterator[str]:
         carried: dict[tuple[str, str], dict[SSAValue, None]] = {}
         for node in self._nodes:
             for value in node.operands if self._view.shows_controls else node.inputs:
                 source, target = self._source(value), self._box_of[node]
-                if source not in (None, target):
+                if source is not None and source != target:
                     carried.setdefault((source, target), {})[value] = None
         for (source, target), values in carried.items():
             data = [value for value in values if not tfg.is_control(value)]

@@ -151,14 +151,15 @@ class _Flow:
             )
 
     def _labels(self, nodes: list[tfg.NodeOp], fed: set[tfg.NodeOp]) -> set[tfg.NodeOp]:
-        """The inputs that no layer takes: they meet the variables only by way of other inputs."""
+        """The inputs that gradients need and no layer takes."""
         learned = _downstream(nodes, lambda node: node.op_type.startswith("Var"))
-        features = []
+        features: list[tfg.NodeOp] = []
         for node in nodes:
             sources = _sources(node)
             if any(each in learned and not self.depth.get(each) for each in sources):
                 features += (each for each in sources if each not in learned)
-        unused = fed.difference(tfg.needed_nodes(features))
+        training = fed.intersection(tfg.needed_nodes(self._gradients))
+        unused = training.difference(tfg.needed_nodes(features))
         return {n for n in unused if is_placeholder(n) and not _KNOB_NAME.search(n.node_name)}
 
     def ends(self, nodes: list[tfg.NodeOp]) -> list[tfg.NodeOp]:

@@ -101,7 +101,7 @@ class _TimingPlanner(Planner):
         self.records: dict[tfg.NodeOp | None, tuple[int, float]] = {}
         """Calls and seconds. Planning is filed under None."""
         self._clock = _Clock()
-        self._lock = threading.Lock()
+        self._recording = threading.Lock()
 
     def kernel(self, node: tfg.NodeOp) -> Kernel:
         return partial(self._timed, node, super().kernel(node))
@@ -124,7 +124,7 @@ class _TimingPlanner(Planner):
             return work(*arguments)
         finally:
             elapsed = time.perf_counter() - start
-            with self._lock:
+            with self._recording:
                 calls, seconds = self.records.get(node, (0, 0.0))
                 self.records[node] = calls + 1, seconds + elapsed - clock.inner
             clock.inner = outer + elapsed

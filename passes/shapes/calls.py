@@ -7,15 +7,12 @@ from tfir.dialects import tfg
 from tfir.dialects.tf_type import FuncAttr, dtype_of, shape_of
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.order import in_order
+from tfir.passes.library import CALLS, CHOICES, LOOPS
 from tfir.passes.shapes.analysis import Analysis, unknown
 from tfir.passes.shapes.facts import Fact, either
 
 MAX_DEPTH = 48
 """Nothing is claimed for the arguments of functions that are called more deeply."""
-
-_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-_CHOICES = ("Case", "If", "StatelessCase", "StatelessIf")
-_LOOPS = ("StatelessWhile", "While")
 
 
 class Program:
@@ -53,13 +50,13 @@ class Program:
         """The outputs of a node that calls functions."""
         callees = [*tfg.callees(node)]
         found: list[Fact] | None = None
-        if node.op_type in _LOOPS:
+        if node.op_type in LOOPS:
             found = self._loop(node.attrs["cond"], node.attrs["body"], inputs)
-        elif node.op_type in _CHOICES:
+        elif node.op_type in CHOICES:
             sides = [self._call(callee, inputs[1:]) for callee in callees]
             if all(side is not None and len(side) == len(node.outputs) for side in sides):
                 found = [reduce(either, each) for each in zip(*filter(None, sides), strict=True)]
-        elif node.op_type in _CALLS or (len(callees) == 1 and not signature.find(node.op_type)):
+        elif node.op_type in CALLS or (len(callees) == 1 and not signature.find(node.op_type)):
             found = self._call(callees[0], inputs)
         else:
             self._opaque += filter(None, (self._library.get(f.symbol.data) for f in callees))

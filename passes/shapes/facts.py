@@ -17,6 +17,8 @@ Dims: TypeAlias = tuple[int | None, ...]
 
 MAX_RANK = 254
 """TensorFlow's own limit. No longer vector is a shape."""
+MAX_ARRAY_RANK = 32
+"""The highest rank that all of NumPy handles. Constants beyond it are not looked into."""
 
 
 class Unknown(Exception):

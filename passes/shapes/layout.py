@@ -10,6 +10,7 @@ from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.tf_type import TensorAttr
 from tfir.dialects.tfg import NodeOp
 from tfir.passes.shapes.facts import (
+    MAX_ARRAY_RANK,
     Dims,
     Fact,
     Unknown,
@@ -32,11 +33,13 @@ def const(node: NodeOp) -> Outputs:
     if not isinstance(attribute, TensorAttr):
         raise Unknown
     tensor = attribute.data
+    if len(tensor.shape) > MAX_ARRAY_RANK:
+        return tensor.shape
     stored = tensor.stored()
     if stored.size == tensor.size or tensor.size <= 1 << 20:
         return Fact(tensor.dtype, tensor.shape, tensor.array())
     # A large constant that is stored short is never expanded just to be looked at.
-    is_splat = stored.size == 1 and len(tensor.shape) <= 32 and tensor.size < 1 << 48
+    is_splat = stored.size == 1 and tensor.size < 1 << 48
     value = np.broadcast_to(stored, tensor.shape) if is_splat else None
     return Fact(tensor.dtype, tensor.shape, value)
 

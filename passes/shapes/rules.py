@@ -6,7 +6,7 @@ from tfir.dialects import tfg
 from tfir.dialects.proto.errors import OpError
 from tfir.dialects.tf_type import dtype_of
 from tfir.passes.shapes import arithmetic, indexing, layout, lists, neural  # noqa: F401
-from tfir.passes.shapes.facts import Fact, Unknown
+from tfir.passes.shapes.facts import MAX_RANK, Dims, Fact, Unknown
 from tfir.passes.shapes.table import RULES
 
 
@@ -27,5 +27,12 @@ def infer(node: tfg.NodeOp, inputs: Sequence[Fact]) -> list[Fact]:
     facts = []
     for index, output in enumerate(node.outputs):
         each = leading[index] if index < len(leading) else None
-        facts.append(each if isinstance(each, Fact) else Fact(dtype_of(output.type), each))
+        if not isinstance(each, Fact):
+            each = Fact(dtype_of(output.type), each if each is None or _can_exist(each) else None)
+        facts.append(each)
     return facts
+
+
+def _can_exist(dims: Dims) -> bool:
+    """Without this limit, a chain of nodes could double the size of a fact at each step."""
+    return len(dims) <= MAX_RANK and max(filter(None, dims), default=0) < 1 << 63

@@ -11,9 +11,11 @@ from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels import unfused
 from tfir.runtime.kernels.arguments import require, widen
-from tfir.runtime.kernels.matmul import product
 from tfir.runtime.kernels.numeric import adjoint, widened
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
+
+_BLAS_WORK = 1 << 10
+"""With more multiplications than this, a triangular system repays a call of its own."""
 
 
 def require_matrices(x: Array, square: bool = False) -> None:
@@ -45,17 +47,37 @@ def nan_on_failure(function: Callable[..., Array], *batches: Array) -> Array:
 
 
 def substitute(triangle: Array, x: Array, lower: bool, unit_diagonal: bool = False) -> None:
-    """Solve `triangle @ result = x` in place. Halving leaves nearly all the work to BLAS."""
-    size = triangle.shape[-1]
-    if size > 1:
-        head, tail = slice(size // 2), slice(size // 2, None)
-        first, second = (head, tail) if lower else (tail, head)
-        substitute(triangle[..., first, first], x[..., first, :], lower, unit_diagonal)
-        x[..., second, :] -= product(triangle[..., second, first], x[..., first, :])
-        substitute(triangle[..., second, second], x[..., second, :], lower, unit_diagonal)
-    elif size and not unit_diagonal:
-        # TensorFlow multiplies by the reciprocal, which rounds differently from dividing.
-        x[...] = unfused.multiply(x, unfused.divide(np.ones((), x.dtype), triangle))
+    """Solve `triangle @ result = x` in place."""
+    size, batch = triangle.shape[-1], x.shape[:-2]
+    if not x.size:
+        return
+    triangle = np.broadcast_to(triangle, (*batch, size, size))
+    if size * size * x.shape[-1] <= _BLAS_WORK:
+        rows = _batch_last(x)
+        _substitute_by_rows(_batch_last(triangle), rows, lower, unit_diagonal)
+        x[...] = rows.transpose(2, 0, 1).reshape(x.shape)
+        return
+    from scipy.linalg import get_blas_funcs
+
+    solve = get_blas_funcs("trsm", [x])
+    for i in np.ndindex(batch):  # BLAS stores columns, so it gets the transposed system
+        x[i] = solve(1, triangle[i].T, x[i].T, side=1, lower=not lower, diag=unit_diagonal).T
+
+
+def _batch_last(x: Array) -> Array:
+    """A copy in which NumPy's inner loop runs along the batch."""
+    return flat_batch(x).transpose(1, 2, 0).copy()
+
+
+def _substitute_by_rows(triangle: Array, x: Array, lower: bool, unit_diagonal: bool) -> None:
+    """TensorFlow multiplies by reciprocals, which rounds differently from dividing."""
+    if not lower:
+        triangle, x = triangle[::-1, ::-1], x[::-1]
+    reciprocals = unfused.divide(np.ones((), x.dtype), triangle.diagonal().T)
+    for i in range(len(x)):
+        if not unit_diagonal:
+            x[i] = unfused.multiply(x[i], reciprocals[i])
+        x[i + 1 :] -= unfused.multiply(triangle[i + 1 :, i, None], x[i])
 
 
 def _on_finite(function: Callable[[Array], Any], x: Array) -> list[Array]:

@@ -64,8 +64,7 @@ def triangular_solve(*, lower: bool, adjoint: bool) -> Kernel:
         require_system(matrix, rhs, -2, broadcast=True)
         batch = np.broadcast_shapes(matrix.shape[:-2], rhs.shape[:-2])
         result = np.broadcast_to(rhs, batch + rhs.shape[-2:]).copy()
-        if result.size:
-            substitute(numeric.adjoint(matrix) if adjoint else matrix, result, lower != adjoint)
+        substitute(numeric.adjoint(matrix) if adjoint else matrix, result, lower != adjoint)
         return result
 
     return widened(run)

@@ -7,7 +7,8 @@ import numpy as np
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require, scalar
-from tfir.runtime.kernels.numeric import finite_range, round_half_away
+from tfir.runtime.kernels.elementwise import zero_where
+from tfir.runtime.kernels.numeric import BLOCK, finite_range, round_half_away
 from tfir.runtime.kernels.registry import Kernel, kernel
 
 _ROUNDINGS: dict[str, Kernel] = {
@@ -64,8 +65,18 @@ def fake_quant(
         start, stop, step = _nudge(low, high, lowest, highest)
         per_unit = (highest - lowest) / (high - low)
         zero = np.floor(0.5 - start * per_unit)
-        levels = np.floor((_clamp(x, start, stop) - start) * per_unit - zero + 0.5)
-        return np.where((low == 0) & (high == 0), 0, levels * step)
+        result = np.empty(x.shape, x.dtype)
+        rows, out = x.reshape(-1, low.size or 1), result.reshape(-1, low.size or 1)
+        height = BLOCK // rows.shape[1] + 1
+        for first in range(0, len(rows), height):  # in blocks that stay in the cache
+            levels = rows[first : first + height].clip(start, stop, out[first : first + height])
+            levels -= start
+            levels *= per_unit
+            levels -= zero
+            levels += 0.5
+            np.floor(levels, out=levels)
+            levels *= step
+        return zero_where((low == 0) & (high == 0), result)
 
     def backward(grad: Array, x: Array, *bounds: Array) -> Any:
         require(grad.shape == x.shape, "the gradient and the input must have one shape")

@@ -114,7 +114,7 @@ def _shuffle(source: Source, dtype: np.dtype[Any], value: Array) -> Array:
 def _bounded_normal(
     source: Source, dtype: np.dtype[Any], shape: Array, *parameters: Array
 ) -> Array:
-    """By the inverse distribution function, so a seed gives other samples than in TensorFlow."""
+    """By the inverse distribution function. TensorFlow's samples vary with its thread count."""
     from scipy.special import log_ndtr, ndtri_exp
 
     draws = _uniform(source, np.dtype(np.float64), shape)

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from tfir.dialects.proto.errors import (
     FailedPreconditionError,
@@ -62,7 +62,9 @@ def is_inside(path: str | Path, roots: Iterable[str | Path]) -> bool:
 
 
 @contextmanager
-def open_file(context: Context, name: bytes, given_as: bytes | None = None) -> Iterator[BinaryIO]:
+def open_file(
+    context: Context, name: bytes, given_as: bytes | None = None
+) -> Iterator[BufferedReader]:
     """Open a file that the model may read. Every kernel that reads one comes through here.
 
     The files of a checkpoint are `given_as` their prefix: feeding that allows them.

@@ -20,7 +20,7 @@ from tfir.runtime.kernels.slicing import strided_view
 
 MODES = ("update", "add", "sub", "mul", "div", "min", "max")
 
-_UFUNCS: dict[str, np.ufunc] = {
+UFUNCS: dict[str, np.ufunc] = {
     "add": np.add,
     "sub": np.subtract,
     "mul": np.multiply,
@@ -114,9 +114,9 @@ def combine_rows(target: Array, rows: Array, updates: Array, mode: str) -> None:
     elif mode == "div" and target.dtype.kind in "iu":
         _divide_integers(target, rows, updates)
     elif target.ndim > 1 and target.flags.c_contiguous:
-        _combine_wide_rows(_UFUNCS[mode], target, rows, updates)
+        _combine_wide_rows(UFUNCS[mode], target, rows, updates)
     else:
-        _UFUNCS[mode].at(target, rows, updates)
+        UFUNCS[mode].at(target, rows, updates)
 
 
 def _combine_wide_rows(ufunc: np.ufunc, target: Array, rows: Array, updates: Array) -> None:

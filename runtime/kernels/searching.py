@@ -1,5 +1,6 @@
 """Order statistics, and searches in sorted values."""
 
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import normalize_axis, require, require_rank, scalar, widen
-from tfir.runtime.kernels.numeric import is_integer
+from tfir.runtime.kernels.numeric import BLOCK, is_integer
 from tfir.runtime.kernels.registry import Kernel, kernel
 
 
@@ -40,14 +41,38 @@ def _smallest(keys: Array, k: int) -> Any:
     return packed[..., :k] & ((1 << 31) - 1)
 
 
+def _contenders(rows: Array, k: int, largest: bool) -> Array:
+    """Positions, in order, that include the `k` best of each row, found in one pass over it.
+
+    The best values lie in the `k` blocks with the best extremes, or after the last whole block.
+    """
+    length = rows.shape[1]
+    width = 2 * math.isqrt(length // k)
+    whole = length - length % width
+    extreme = np.fmax if largest else np.fmin
+    extremes = extreme.reduceat(rows[:, :whole], np.arange(0, whole, width), axis=1)
+    starts = np.sort(_best(extremes, k, largest)) * width
+    inside = (starts[:, :, None] + np.arange(width)).reshape(len(rows), -1)
+    return np.hstack([inside, np.tile(np.arange(whole, length), (len(rows), 1))])
+
+
+def _best(x: Array, k: int, largest: bool) -> Any:
+    if x.size < BLOCK // 2 or not 0 < k <= x.shape[-1] // 64:
+        keys = _sort_keys(x)
+        return _smallest(~keys if largest else keys, k)
+    rows = widen(x).reshape(-1, x.shape[-1])
+    positions = _contenders(rows, k, largest)
+    values = rows.take(positions + np.arange(0, x.size, x.shape[-1])[:, None])
+    return np.take_along_axis(positions, _best(values, k, largest), 1).reshape(*x.shape[:-1], k)
+
+
 def top_k(x: Array, k: int, largest: bool = True) -> tuple[Array, Array]:
     """The `k` most extreme values along the last axis and their positions, best first."""
     require(x.ndim, "the input must not be a scalar")
     require(0 <= k <= x.shape[-1], f"k must be in [0, {x.shape[-1]}], got {k}")
     if not x.size:
         return x[..., :k], np.zeros((*x.shape[:-1], k), np.intp)
-    keys = _sort_keys(x)
-    positions = _smallest(~keys if largest else keys, k)
+    positions = _best(x, k, largest)
     return np.take_along_axis(x, positions, -1), positions
 
 

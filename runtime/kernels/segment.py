@@ -6,9 +6,10 @@ import numpy as np
 
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require, require_indices, require_rank, scalar, widen
-from tfir.runtime.kernels.numeric import finite_range, is_integer, truncating_divide
+from tfir.runtime.kernels.grouping import run_heads
+from tfir.runtime.kernels.numeric import BLOCK, finite_range, is_integer, truncating_divide
 from tfir.runtime.kernels.registry import Kernel, kernel
-from tfir.runtime.kernels.scatter import combine_rows
+from tfir.runtime.kernels.scatter import UFUNCS, combine_rows
 
 _MODES = {"Max": "max", "Mean": "add", "Min": "min", "Prod": "mul", "Sum": "add"}
 _SPARSE = ("SparseSegmentMean", "SparseSegmentSqrtN", "SparseSegmentSum")
@@ -19,6 +20,44 @@ def sum_rows(rows: Array, ids: Array, count: int) -> Array:
     sums = np.zeros((count, *rows.shape[1:]), rows.dtype)
     combine_rows(sums, ids, rows, "add")
     return sums
+
+
+def _reduce_sorted(mode: str, data: Array, picks: Array | None, ids: Array, count: int) -> Array:
+    """Reduce `data[picks]`, or all the data, by sorted ids. An empty product is 1, the rest 0."""
+    result = np.full((count, *data.shape[1:]), mode == "mul", widen(data[:0]).dtype)
+    if not len(ids) or not data.size:
+        return result
+    starts = np.flatnonzero(run_heads(ids))
+    width = data.size // len(data)
+    # `reduceat` starts a strided loop for each column of each segment, which suits few of them.
+    if width == 1 or (len(starts) * width <= BLOCK // 4 and len(ids) * width <= 4 * BLOCK):
+        rows = widen(data if picks is None else data.take(picks, 0))
+        result[ids[starts]] = UFUNCS[mode].reduceat(rows, starts, dtype=rows.dtype)
+    else:
+        lengths = np.diff(starts, append=len(ids))
+        order = np.argsort(-lengths, kind="stable")
+        starts, lengths = starts[order], lengths[order]
+        picks = np.arange(len(ids)) if picks is None else picks
+        result[ids[starts]] = _reduce_runs(UFUNCS[mode], data, picks, starts, lengths)
+    return result
+
+
+def _reduce_runs(ufunc: np.ufunc, data: Array, picks: Array, starts: Array, lengths: Array) -> Any:
+    """Reduce the rows that each run of `picks` names. The runs come longest first.
+
+    Long runs take a step each. The others go side by side, with a step for each position.
+    """
+    data = np.ascontiguousarray(data)  # or `take` would copy it each time
+    totals = widen(data.take(picks[starts], 0))
+    alone = int((np.arange(len(starts) + 1) + np.append(lengths, 0)).argmin())
+    for i in range(alone):
+        rows = widen(data.take(picks[starts[i] : starts[i] + lengths[i]], 0))
+        totals[i] = ufunc.reduce(rows, 0, rows.dtype)
+    positions = np.arange(1, lengths[alone:].max(initial=0))
+    for position, stop in zip(positions, (-lengths).searchsorted(-positions), strict=True):
+        rows = widen(data.take(picks[starts[alone:stop] + position], 0))
+        ufunc(totals[alone:stop], rows, out=totals[alone:stop])
+    return totals
 
 
 def _per_row(values: Array, rows: Array) -> Array:
@@ -54,11 +93,8 @@ def sorted_segments(*, op: str) -> Kernel:
 
     def run(data: Array, ids: Array) -> Any:
         require(data.ndim, "data must not be a scalar")
-        count, rows = _count_sorted(ids, len(data)), widen(data)
-        result = np.full((count, *data.shape[1:]), mode == "mul", rows.dtype)
-        if mode in ("max", "min"):  # an empty segment gives 0, which must not affect the others
-            result[ids] = rows
-        combine_rows(result, ids, rows, mode)
+        count = _count_sorted(ids, len(data))
+        result = _reduce_sorted(mode, data, None, ids, count)
         if op == "SegmentMean":
             divide = truncating_divide if is_integer(data) else np.divide
             result = divide(result, _per_row(_sizes(ids, count), result))
@@ -117,7 +153,7 @@ def sparse_segments(*, op: str) -> Kernel:
             count = _size(num_segments, "num_segments")
             require(needed <= count, f"segment id {needed - 1} is not in [0, {count})")
         require_indices(indices, len(data))
-        sums = sum_rows(widen(data.take(indices, 0)), ids, count)
+        sums = _reduce_sorted("add", data, indices, ids, count)
         return _normalize(op, sums, ids).astype(data.dtype, copy=False)
 
     return run

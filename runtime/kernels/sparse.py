@@ -132,9 +132,16 @@ def sparse_slice_grad(grad: Array, indices: Array, start: Array, sliced: Array) 
         grad.ndim == 1 and sliced.shape == (len(grad), len(start)),
         "output_indices must have a row for each gradient, as long as input_start",
     )
-    targets, sources = equal_pairs(*joint_keys(indices, sliced + start))
-    if len(sources) != len(grad):
-        raise InternalError("output_indices are not a slice of input_indices")
+    keys, wanted = joint_keys(indices, sliced + start)
+    require(len(wanted) <= len(keys), "output_indices must not have more rows than input_indices")
+    targets, sources = equal_pairs(keys, wanted)
+    if len(sources) != len(grad) or (np.diff(targets[sources.argsort()]) < 0).any():
+        # Each entry of the slice is looked for only after the one before it.
+        remaining = enumerate(keys.tolist())
+        found = [next((i for i, key in remaining if key == each), -1) for each in wanted.tolist()]
+        if found[-1] < 0:
+            raise InternalError("output_indices are not a slice of input_indices")
+        targets, sources = np.array(found), np.arange(len(found))
     result = zeros((len(indices),), grad.dtype)
     result[targets] = grad[sources]
     return result

@@ -1,6 +1,7 @@
 """Arithmetic on sparse tensors."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -39,17 +40,37 @@ def union(a: Sparse, b: Sparse) -> tuple[Array, Array, Array, Array]:
         return a.indices, a.values, b.values, np.ones(len(a.values), bool)
     indices = np.concatenate((a.indices, b.indices))
     keys = row_keys(indices)
-    order = keys.argsort(kind="stable")  # a merge, in linear time, if both are in order
-    from_b = order >= len(a.values)
-    # Which entries are b's half of a pair, with a's half just before it.
-    is_second = ~run_heads(keys[order]) & run_heads(from_b)
-    firsts = np.flatnonzero(~is_second)
-    shared = np.append(is_second, False)[firsts + 1]
+    count = len(a.values)
+    first, last = _merge(keys, count)
     values = np.concatenate((a.values, b.values, np.zeros(1, a.values.dtype)))
-    first, last = order[firsts], order[firsts + shared]
-    x = values[np.where(first < len(a.values), first, -1)]
-    y = values[np.where(last >= len(a.values), last, -1)]
-    return indices.take(first, 0), x, y, shared
+    x, y = values[np.where(first < count, first, -1)], values[np.where(last >= count, last, -1)]
+    return indices.take(first, 0), x, y, first != last
+
+
+def _rises(keys: Array) -> bool:
+    return bool((keys[:-1] < keys[1:]).all())
+
+
+def _merge(keys: Array, count: int) -> tuple[Array, Array]:
+    """For each entry of the union of `keys[:count]` and the rest, its first and last position."""
+    if not _rises(keys[:count]) or not _rises(keys[count:]):
+        return _merge_in_turn(keys, count)
+    order = keys.argsort(kind="stable")  # a merge, in linear time
+    heads = run_heads(keys[order])
+    return order[heads], order[np.roll(heads, -1)]
+
+
+def _merge_in_turn(keys: Array, count: int) -> tuple[Array, Array]:
+    """TensorFlow does not sort: it takes the lower of the next two keys, or both if equal."""
+    items, i, j = keys.tolist(), 0, count
+    first, last = [], []
+    while i < count and j < len(items):
+        takes_a, takes_b = items[i] <= items[j], items[j] <= items[i]
+        first.append(i if takes_a else j)
+        last.append(j if takes_b else i)
+        i, j = i + takes_a, j + takes_b
+    rest = [*range(i, count), *range(j, len(items))]
+    return np.array(first + rest, np.intp), np.array(last + rest, np.intp)
 
 
 @plain_kernel("SparseAdd")
@@ -66,12 +87,34 @@ def sparse_add(*inputs: Array) -> Sparse:
 @plain_kernel("SparseAddGrad")
 def sparse_add_grad(grad: Array, a: Array, b: Array, total: Array) -> list[Array]:
     require(grad.shape == total.shape[:1], "there must be one gradient for each of sum_indices")
-    results = []
-    for indices in (a, b):
-        targets, sources = equal_pairs(*joint_keys(indices, total))
-        results.append(np.zeros(len(indices), grad.dtype))
-        results[-1][targets] = grad[sources]
+    keys = [*joint_keys(a, total), *joint_keys(b, total)]
+    if all(map(_rises, keys)):
+        pairs = [equal_pairs(*keys[:2]), equal_pairs(*keys[2:])]
+    else:
+        pairs = _pair_in_turn(a.tolist(), b.tolist(), total.tolist())
+    results = [np.zeros(len(indices), grad.dtype) for indices in (a, b)]
+    for result, (targets, sources) in zip(results, pairs, strict=True):
+        result[targets] = grad[sources]
     return results
+
+
+def _pair_in_turn(a: list[Any], b: list[Any], total: list[Any]) -> list[tuple[Any, Any]]:
+    """TensorFlow steps through all three at once. The sum waits while an operand is behind it."""
+    pairs: list[tuple[list[int], list[int]]] = [([], []), ([], [])]
+    positions, k = [0, 0], 0
+    while k < len(total):
+        waits = False
+        for side, operand in enumerate((a, b)):
+            i = positions[side]
+            if i < len(operand) and operand[i] <= total[k]:
+                positions[side] += 1
+                if operand[i] == total[k]:
+                    pairs[side][0].append(i)
+                    pairs[side][1].append(k)
+                else:
+                    waits = True
+        k += not waits
+    return pairs
 
 
 @kernel("SparseSparseMaximum", "SparseSparseMinimum")

@@ -103,7 +103,6 @@ def signature_of(name):
 
 def test_slices_of_a_partitioned_variable_come_from_the_checkpoint():
     graph, fetches = signature_of("embed")
-    graph.startup = ()
     prefix = saved.FOLDER / "tf1" / "variables" / "variables"
     frozen = graph.transform(f'freeze-variables{{checkpoint="{prefix}"}}', fetches=fetches)
     parts = tfir.Session(frozen).run(["table/part_0:0", "table/part_1:0"])

@@ -165,3 +165,11 @@ def test_list_keeps_its_element_shape_and_length():
     items = graph.op("TensorListSetItem", items, 0, floats(2, 3))
     stacked = graph.op("TensorListStack", items, -1, element_dtype=tfir.float32)
     assert Analysis().of(stacked.value).shape == (5, None, 3)
+
+
+def test_a_rank_that_doubles_at_each_node_is_given_up():
+    graph = tfir.Graph()
+    x = graph.placeholder(tfir.float32, [1])
+    for _ in range(80):
+        x = graph.op("Diag", x)
+    assert Analysis().of(x.value).shape is None
