@@ -5,11 +5,12 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from tfir.dialects import tfg
+from tfir.dialects.tfg.names import NamePool
 from tfir.dialects.tfg.order import sort_block
 from tfir.passes.control_flow.conditionals import convert_conditionals
 from tfir.passes.control_flow.loops import convert_loops
 from tfir.passes.control_flow.outline import Outliner
-from tfir.passes.scope import Names, scopes
+from tfir.passes.scope import scopes
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class FunctionalizeControlFlow(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         library = tfg.functions(op)
-        names = Names(library)
+        names = NamePool(library)
         for scope in scopes(op, "Merge", library=library):
             outliner = Outliner(scope, library, names)
             convert_loops(outliner)

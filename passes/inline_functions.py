@@ -13,8 +13,10 @@ from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.order import PLACEHOLDERS, V1_CONTROL_FLOW, in_order
 from tfir.dialects.tfg.verify import is_reference
 from tfir.passes import library
+from tfir.passes.colocations import COLOCATION
+from tfir.passes.edges import is_used
 from tfir.passes.library import CALLS
-from tfir.passes.scope import COLOCATION, Scope, is_used
+from tfir.passes.scope import Scope
 
 
 @dataclass(frozen=True)

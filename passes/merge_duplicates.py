@@ -10,7 +10,9 @@ from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.ops import DEVICE
 from tfir.dialects.tfg.order import V1_CONTROL_FLOW
-from tfir.passes.scope import COLOCATION, is_used, scopes
+from tfir.passes.colocations import COLOCATION
+from tfir.passes.edges import is_used
+from tfir.passes.scope import scopes
 
 _COMMUTATIVE = frozenset(
     (

@@ -12,7 +12,8 @@ from tfir.dialects.tf_type import ShapeAttr, dtype_of
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.verify import is_reference
 from tfir.passes import library, tables
-from tfir.passes.scope import Scope, scopes, sources, users
+from tfir.passes.edges import sources, users
+from tfir.passes.scope import Scope, scopes
 from tfir.passes.shapes.analysis import Analysis
 
 

@@ -6,7 +6,8 @@ from xdsl.passes import ModulePass
 
 from tfir.dialects import tfg
 from tfir.dialects.tfg.verify import is_reference
-from tfir.passes.scope import Scope, is_used, scopes
+from tfir.passes.edges import is_used
+from tfir.passes.scope import Scope, scopes
 
 _IDENTITIES = (
     "DebugGradientIdentity",

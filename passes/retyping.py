@@ -11,11 +11,12 @@ from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import OpError, UnimplementedError
 from tfir.dialects.tf_type import FuncAttr, ShapeAttr, dtype_of, tensor_type
 from tfir.dialects.tfg import edit, signature
+from tfir.dialects.tfg.names import NamePool
 from tfir.dialects.tfg.ops import FULL_TYPE
 from tfir.dialects.tfg.verify import is_reference
 from tfir.passes import library
 from tfir.passes.library import CALLS, CHOICES, LOOPS
-from tfir.passes.scope import Names, Scope, scopes
+from tfir.passes.scope import Scope, scopes
 
 MAX_COPIES = 10_000
 """How many functions may be specialized. Recursion is what reaches it."""
@@ -74,7 +75,7 @@ class Handles:
     def __init__(self, module: ModuleOp) -> None:
         self._module = module
         self._library = tfg.functions(module)
-        self._names = Names(self._library)
+        self._names = NamePool(self._library)
         self._callers: dict[tfg.FuncOp, tfg.NodeOp] = {}
         self._copies: dict[tfg.NodeOp, dict[str, list[tfg.FuncOp]]] = {}
         self._forwarders: list[tfg.NodeOp] = []

@@ -12,34 +12,20 @@ from tfir.dialects.proto.dtypes import as_dtype
 from tfir.dialects.proto.tensors import Array, TensorValue
 from tfir.dialects.tf_type import TensorAttr
 from tfir.dialects.tfg import signature
+from tfir.dialects.tfg.names import NamePool
 from tfir.dialects.tfg.ops import ARG_NAME, DEVICE
-from tfir.dialects.tfg.order import MERGES, V1_CONTROL_FLOW, in_order, post_order
+from tfir.dialects.tfg.order import V1_CONTROL_FLOW, in_order, post_order
 from tfir.dialects.tfg.verify import is_reference
+from tfir.passes.colocations import COLOCATION, forget_lost_colocations
+from tfir.passes.edges import is_used, is_used_once, needs_all, sources, users
 from tfir.runtime.kernels.graph import IDENTITIES
 from tfir.runtime.planner import is_inlined
 
-COLOCATION = "_class"
 HANDLES = ("HashTableV2", "VarHandleOp")
 """These count as stateful, but only name a resource: when they run makes no difference."""
-_COLOCATED_WITH = "loc:@"
 _ALIASING = frozenset((*IDENTITIES, *V1_CONTROL_FLOW))
 # Setting one operand copies them all, so a user with more than this many is rewired only once.
 _WIDE = 16
-
-
-class Names:
-    """Hands out names that are not taken."""
-
-    def __init__(self, taken: Iterable[str]) -> None:
-        self._suffixes = dict.fromkeys(taken, 0)
-
-    def fresh(self, stem: str) -> str:
-        name = stem
-        while name in self._suffixes:
-            self._suffixes[stem] += 1
-            name = f"{stem}_{self._suffixes[stem]}"
-        self._suffixes[name] = 0
-        return name
 
 
 def scopes(
@@ -162,8 +148,7 @@ class Scope:
 
     def is_private(self, node: tfg.NodeOp) -> bool:
         """Whether the node goes away with its one user."""
-        uses = sum(_count_to_two(result) for result in node.results)
-        return uses == 1 and node not in self.pinned and node not in self._awaited
+        return is_used_once(node) and node not in self.pinned and node not in self._awaited
 
     def is_anchored(self, value: SSAValue) -> bool:
         """Whether an effect or TF1 control flow is upstream, so that its edges may not be cut."""
@@ -183,12 +168,12 @@ class Scope:
         return start is not None and known[start]
 
     @cached_property
-    def names(self) -> Names:
+    def names(self) -> NamePool:
         taken = [node.node_name for node in self.nodes()]
         if isinstance(self.body, tfg.FuncOp):
             ports = (*self.body.argument_attrs, *self.body.result_attrs)
             taken += [attr_value.text(port.get(ARG_NAME)) for port in ports]
-        return Names(taken)
+        return NamePool(taken)
 
     # Editing
 
@@ -363,38 +348,3 @@ class Scope:
         self.flush()
         if self._has_erased:
             forget_lost_colocations(self.nodes())
-
-
-def sources(op: Operation) -> list[tfg.NodeOp]:
-    """The nodes that make an op's operands."""
-    return [owner for value in op._operands if isinstance(owner := value.owner, tfg.NodeOp)]
-
-
-def users(node: tfg.NodeOp) -> list[Operation]:
-    return list(dict.fromkeys(use.operation for result in node.results for use in result.uses))
-
-
-def needs_all(node: tfg.NodeOp) -> bool:
-    """Whether a node runs only if all its operands are live, as all but two kinds do."""
-    return node.op_type not in (*MERGES, "ControlTrigger")
-
-
-def is_used(node: tfg.NodeOp) -> bool:
-    return any(result.first_use for result in node.results)
-
-
-def _count_to_two(value: SSAValue) -> int:
-    return 0 if value.first_use is None else 1 if value.has_one_use() else 2
-
-
-def forget_lost_colocations(nodes: Sequence[tfg.NodeOp]) -> None:
-    """TensorFlow refuses a node that asks to be placed with one that is not there."""
-    colocated = [node for node in nodes if COLOCATION in node.attributes]
-    present = {_COLOCATED_WITH + node.node_name for node in nodes} if colocated else set()
-    for node in colocated:
-        groups = node.attrs[COLOCATION]
-        kept = [g for g in groups if g in present or not str(g).startswith(_COLOCATED_WITH)]
-        if not kept:
-            del node.attributes[COLOCATION]
-        elif len(kept) < len(groups):
-            node.attributes[COLOCATION] = attr_value.from_python(kept)

@@ -6,7 +6,7 @@ from xdsl.passes import ModulePass
 
 from tfir.dialects import tfg
 from tfir.dialects.tfg.ops import DEVICE
-from tfir.passes.scope import COLOCATION
+from tfir.passes.colocations import COLOCATION
 
 
 @dataclass(frozen=True)

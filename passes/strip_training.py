@@ -14,11 +14,12 @@ from tfir.dialects.proto.errors import InvalidArgumentError, NotFoundError, sugg
 from tfir.dialects.tfg.order import PLACEHOLDERS, needed_nodes
 from tfir.passes import library
 from tfir.passes.dropout import dropout_input
+from tfir.passes.edges import is_used, sources, users
 from tfir.passes.fold_branches import FoldBranches
 from tfir.passes.functionalize_control_flow import FunctionalizeControlFlow
 from tfir.passes.inline_functions import InlineFunctions
 from tfir.passes.prune import Prune
-from tfir.passes.scope import Scope, is_used, scopes, sources, users
+from tfir.passes.scope import Scope, scopes
 
 _FLAG = re.compile(r"(is_)?train(ing)?|phase_train|train_phase|(keras_)?learning_phase")
 _SAVERS = frozenset(

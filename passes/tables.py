@@ -4,7 +4,8 @@ from collections.abc import Collection, Hashable, Mapping
 
 from tfir.dialects import tfg
 from tfir.passes import library
-from tfir.passes.scope import Scope, sources
+from tfir.passes.edges import sources
+from tfir.passes.scope import Scope
 
 _TABLES = ("HashTable", "HashTableV2")
 _INITIALIZERS = frozenset(

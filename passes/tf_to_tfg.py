@@ -23,7 +23,7 @@ from tfir.dialects.tf_executor import ImportedOp
 from tfir.dialects.tf_type import CONTROL, Version
 from tfir.dialects.tfg import ops, signature
 from tfir.dialects.tfg.names import NamePool, stem_for
-from tfir.passes.scope import forget_lost_colocations
+from tfir.passes.colocations import forget_lost_colocations
 from tfir.passes.tf_attributes import SEGMENT_SIZES, restored_attrs
 
 _VERSIONS, _ENTRY = "tf.versions", "tf.entry_function"

@@ -10,9 +10,12 @@ from xdsl.ir import SSAValue
 from tfir.dialects import attr_value, tfg
 from tfir.dialects.tf_type import FuncAttr, dtype_of, tensor_type
 from tfir.dialects.tfg import signature
+from tfir.dialects.tfg.names import NamePool
 from tfir.dialects.tfg.order import V1_CONTROL_FLOW, sort_block
 from tfir.dialects.tfg.verify import is_reference
-from tfir.passes.scope import Names, Scope, forget_lost_colocations, is_used, sources, users
+from tfir.passes.colocations import forget_lost_colocations
+from tfir.passes.edges import is_used, sources, users
+from tfir.passes.scope import Scope
 
 
 class Irregular(Exception):
@@ -27,7 +30,7 @@ def require(condition: object) -> None:
 class Outliner:
     """Converts the regions of one body. New functions are held back until their region is done."""
 
-    def __init__(self, scope: Scope, library: dict[str, tfg.FuncOp], names: Names) -> None:
+    def __init__(self, scope: Scope, library: dict[str, tfg.FuncOp], names: NamePool) -> None:
         self.scope = scope
         self.library = library
         self.names = names
@@ -91,7 +94,7 @@ class Outliner:
         elsewhere are left out: the caller waits for them.
         """
         require(all(dtype_of(value.type) for value in (*parameters, *results)))
-        taken = Names(node.node_name for node in nodes)
+        taken = NamePool(node.node_name for node in nodes)
         arguments, returned = (
             {taken.fresh(f"{kind}{i}"): tensor_type(dtype_of(v.type)) for i, v in enumerate(side)}
             for kind, side in (("input", parameters), ("output", results))
