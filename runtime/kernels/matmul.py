@@ -13,7 +13,11 @@ from tfir.runtime.kernels.numeric import BLOCK, adjoint, is_half, is_integer
 from tfir.runtime.kernels.registry import Kernel, kernel
 
 _FEW_TERMS = 512
-"""Up to here a product in double precision can round as TensorFlow's does, at little cost."""
+
+
+def rounds_each_term(dtype: np.dtype[Any], terms: int) -> bool:
+    """A small product in double precision can round as TensorFlow's does, at little cost."""
+    return dtype.char in "dD" and terms <= _FEW_TERMS
 
 
 def product(a: Array, b: Array) -> Any:
@@ -29,7 +33,7 @@ def product(a: Array, b: Array) -> Any:
         return product(widen(a), widen(b)).astype(a.dtype)
     if is_integer(a) and a.size * b.shape[-1] > BLOCK and _exact_in_doubles(a, b):
         return product(a.astype(float), b.astype(float)).astype(np.int64).astype(a.dtype)
-    if a.dtype.char in "dD" and max(a.size * b.shape[-1], b.size * a.shape[-2]) <= _FEW_TERMS:
+    if rounds_each_term(a.dtype, max(a.size * b.shape[-1], b.size * a.shape[-2])):
         return unfused.product(a, b)
     if b.ndim == 2 < a.ndim:  # one large product is faster than many small ones
         return (a.reshape(-1, len(b)) @ b).reshape(*a.shape[:-1], b.shape[1])

@@ -7,6 +7,7 @@ from tfir.dialects.prim.layout import strided
 from tfir.passes.native.builder import Tensor, unless
 from tfir.passes.native.rules.table import Site, rule
 from tfir.runtime.kernels import einsum as equations
+from tfir.runtime.kernels.matmul import rounds_each_term
 
 Labels = Sequence[Hashable]
 
@@ -25,6 +26,8 @@ def contract(a: Tensor, a_labels: Labels, b: Tensor, b_labels: Labels, result: L
     space = {label: sizes[label] for label in (*result, *sizes)}
     a, b = _spread(a, a_labels, space), _spread(b, b_labels, space)
     rank, shape = len(result), a.shape[: len(result)]
+    if rounds_each_term(a.dtype.numpy, math.prod(a.shape)):
+        return a.builder.reduce("sum", rank, a * b)
     columns = max((axis for axis in range(rank) if shape[axis] > 1), default=None)
     if columns is not None:
         a, b = _with_rows_in_order(

@@ -133,3 +133,10 @@ def test_winograd_is_accurate_and_leaves_infinities_to_a_direct_sum(taps, side):
     result = tfir.Session(graph, jit="always").run(y, {feed: x})
     assert np.isinf(result).sum() == taps * taps * 64
     assert not np.isnan(result).any()
+
+
+def test_a_small_product_of_doubles_rounds_each_term():
+    """A fused multiply-add would leave the rounding error of the first term, not 0."""
+    a, b = np.float64([[0.1, -0.1], [0.3, -0.3]]), np.float64([[0.7, 1.1], [0.7, 1.1]])
+    (result,) = check(lambda graph, a, b: graph.op("MatMul", a, b), a, b)
+    np.testing.assert_array_equal(result, np.zeros((2, 2)))
