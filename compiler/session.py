@@ -60,6 +60,7 @@ class Session:
     `jit` is `auto`, `always` or `never`, and `num_threads` bounds the cores that one run uses;
     both default to the environment's `TFIR_JIT` and `TFIR_NUM_THREADS`. `readable` names files
     and folders that ops may read, besides the model's own folder and the paths that are fed.
+    `startup_timeout` bounds, in seconds, each op that restores or initializes the model.
     """
 
     def __init__(
@@ -69,6 +70,7 @@ class Session:
         jit: str | None = None,
         num_threads: int | None = None,
         readable: Iterable[str | os.PathLike[str]] | str | os.PathLike[str] = (),
+        startup_timeout: float | None = None,
     ) -> None:
         if not isinstance(graph, Graph):
             raise ArgumentTypeError(f"expected a tfir.Graph, got {type(graph).__name__}")
@@ -81,7 +83,7 @@ class Session:
         once = partial(Executable, state.planner, Settings.resolve("never", num_threads))
         state.planner.context.is_starting = True
         for target, feeds in graph.startup:
-            Call(graph, once, [target], feeds).run(feeds.values())
+            Call(graph, once, [target], feeds).run(feeds.values(), startup_timeout)
         state.planner.context.is_starting = False
 
     def run(

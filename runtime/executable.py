@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tfir.dialects.proto.errors import ResourceExhaustedError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.context import CURRENT_RUN, Run
 
@@ -27,7 +28,10 @@ def execute(
         for cleanup in run.cleanups:
             cleanup()
     given: set[int] = set()
-    return [_hand_over(result, given) for result in results]
+    try:
+        return [_hand_over(result, given) for result in results]
+    except MemoryError as error:  # A broadcast takes no memory until it is copied here.
+        raise ResourceExhaustedError(str(error)) from None
 
 
 def _read_only(array: Array) -> Array:

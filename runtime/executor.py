@@ -1,6 +1,7 @@
 """The executor: one loop that calls kernels on numbered slots."""
 
 from collections.abc import Callable, Sequence
+from math import inf
 from typing import Any, NamedTuple
 
 import attrs
@@ -13,6 +14,7 @@ from tfir.dialects.proto.errors import (
     UnimplementedError,
 )
 from tfir.runtime.kernels.arguments import box
+from tfir.runtime.kernels.context import CURRENT_RUN
 from tfir.runtime.kernels.registry import Kernel, Reference
 
 DEAD: Any = object()
@@ -22,6 +24,8 @@ _NUMPY = (np.generic, np.ndarray)
 
 # What NumPy raises when it is given arguments that a kernel did not check itself.
 _COMPLAINTS = (ArithmeticError, LookupError, TypeError, ValueError)
+KERNEL_FAILURES = (OpError, ModuleNotFoundError, MemoryError, RecursionError, *_COMPLAINTS)
+"""What `as_op_error` makes sense of."""
 
 
 class Step(NamedTuple):
@@ -49,8 +53,10 @@ class Plan:
             raise InvalidArgumentError(f"expected {self.arity} arguments, got {len(arguments)}")
         slots = [*arguments, *self.initial]
         read, array = slots.__getitem__, np.ndarray
+        run = CURRENT_RUN.get()
+        steps = self.steps if run.deadline == inf else run.within_deadline(self.steps)
         try:
-            for kernel, inputs, outputs, expired, locate in self.steps:  # noqa: B007
+            for kernel, inputs, outputs, expired, locate in steps:  # noqa: B007
                 result = kernel(*map(read, inputs))
                 if isinstance(outputs, int):
                     slots[outputs] = result if type(result) is array else as_value(result)
@@ -59,7 +65,7 @@ class Plan:
                         slots[slot] = value if type(value) is array else as_value(value)
                 for slot in expired:
                     slots[slot] = result = None  # A variable's read must not outlive its use.
-        except (OpError, ModuleNotFoundError, MemoryError, RecursionError, *_COMPLAINTS) as error:
+        except KERNEL_FAILURES as error:
             raise locate(as_op_error(error)) from None
         return [*map(read, self.results)]
 

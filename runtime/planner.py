@@ -12,12 +12,11 @@ from xdsl.ir import SSAValue
 from tfir.dialects import attr_value, collector, tfg
 from tfir.dialects.proto.errors import (
     NotFoundError,
-    OpError,
     UnimplementedError,
 )
 from tfir.dialects.tf_type import FuncAttr
 from tfir.dialects.tfg import order, signature
-from tfir.runtime.executor import Plan, as_op_error
+from tfir.runtime.executor import KERNEL_FAILURES, Plan, as_op_error
 from tfir.runtime.kernels import registry
 from tfir.runtime.kernels.context import CURRENT_RUN, Context, Function, FunctionRef
 from tfir.runtime.kernels.registry import Kernel
@@ -65,7 +64,7 @@ class Planner:
         if node not in self._kernels:
             try:
                 self._kernels.setdefault(node, self._bind(node))
-            except (OpError, LookupError, ModuleNotFoundError, ValueError) as error:
+            except KERNEL_FAILURES as error:
                 raise node.locate(as_op_error(error)) from None
         return self._kernels[node]
 
@@ -102,8 +101,12 @@ class Planner:
                     if ref not in self._functions:
                         self._functions[ref] = self._plan_function(ref)
                     plan = self._functions[ref]
-            CURRENT_RUN.get().check_deadline()  # Every loop and recursion comes through here.
-            return plan(*arguments)
+            run = CURRENT_RUN.get()
+            run.enter_call()
+            try:
+                return plan(*arguments)
+            finally:
+                run.call_depth -= 1
 
         return call
 

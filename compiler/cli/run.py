@@ -41,12 +41,12 @@ def main(options: Namespace, progress: Progress) -> int:
     if options.profile:
         from tfir.compiler.inspection.profiling import ProfilingSession
 
-        with ProfilingSession(graph, readable=readable) as timed:
+        with ProfilingSession(graph, readable=readable, startup_timeout=options.timeout) as timed:
             values = _run(timed, fetches, feeds, options.timeout)
         progress.stop()
         print(timed.profile(), file=sys.stderr)
     else:
-        with Session(graph, readable=readable) as session:
+        with Session(graph, readable=readable, startup_timeout=options.timeout) as session:
             values = _run(session, fetches, feeds, options.timeout)
 
     if options.output is not None:

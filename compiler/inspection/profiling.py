@@ -1,10 +1,9 @@
 """Where the time of a run goes, node by node."""
 
-import os
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -71,8 +70,9 @@ class Profile:
 class ProfilingSession(Session):
     """A session that times each node. It never uses native code, in which nodes are fused."""
 
-    def __init__(self, graph: Graph, *, readable: Iterable[str | os.PathLike[str]] = ()) -> None:
-        super().__init__(graph, jit="never", readable=readable)
+    def __init__(self, graph: Graph, **options: Any) -> None:
+        """`options` are those of `Session`, but for `jit`."""
+        super().__init__(graph, jit="never", **options)
         self._timer.records.clear()  # Restoring the model is no part of any run.
 
     def _make_planner(self, readable: Sequence[Path]) -> Planner:

@@ -66,17 +66,24 @@ class TensorValue(NamedTuple):
     def array(self) -> Array:
         """All the elements, read-only. It shares memory with `data` where it can."""
         values = self.stored()
-        if values.size < self.size:
-            if self.size * values.itemsize > MAX_EXPANDED_BYTES:
-                raise ResourceExhaustedError(
-                    f"a constant of shape {shapes.describe(self.shape)} would expand past the "
-                    f"limit of {MAX_EXPANDED_BYTES >> 30} GiB"
-                )
-            head, values = values, np.empty(self.size, values.dtype)
-            values[: head.size] = head
-            values[head.size :] = head[-1:]
-        values.flags.writeable = False
-        return values.reshape(self.shape)
+        try:
+            if values.size < self.size:
+                values = self._expanded(values)
+            values.flags.writeable = False
+            return values.reshape(self.shape)
+        except (MemoryError, ValueError) as error:  # NumPy limits the rank, and each dimension.
+            raise ResourceExhaustedError(f"cannot hold the constant: {error}") from None
+
+    def _expanded(self, head: Array) -> Array:
+        if self.size * head.itemsize > MAX_EXPANDED_BYTES:
+            raise ResourceExhaustedError(
+                f"a constant of shape {shapes.describe(self.shape)} would expand past the "
+                f"limit of {MAX_EXPANDED_BYTES >> 30} GiB"
+            )
+        values = np.empty(self.size, head.dtype)
+        values[: head.size] = head
+        values[head.size :] = head[-1:]
+        return values
 
 
 def string_array(strings: Sequence[bytes]) -> Array:

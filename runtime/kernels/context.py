@@ -3,17 +3,19 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from tfir.dialects.proto.errors import CancelledError, DeadlineExceededError
+from tfir.dialects.proto.errors import CancelledError, DeadlineExceededError, ResourceExhaustedError
 from tfir.dialects.proto.tensors import Array
 
 T = TypeVar("T")
 Function: TypeAlias = Callable[..., Sequence[Array]]
 
+MAX_CALL_DEPTH = 128
+"""How deeply functions may call one another. Each call takes a few of Python's 1,000 frames."""
 _POLL_SECONDS = 0.05
 
 
@@ -34,6 +36,7 @@ class Run:
         """What the caller fed. A string among them is a path that the model may read."""
         self.deadline = deadline
         """In seconds of `time.monotonic`."""
+        self.call_depth = 0
         self.resources: dict[Hashable, Any] = {}
         """Named state that ends with the run, such as temporary variables."""
         self.cleanups: list[Callable[[], None]] = []
@@ -43,6 +46,23 @@ class Run:
         """Loops and waits call this, so that a timeout can stop them."""
         if time.monotonic() > self.deadline:
             raise DeadlineExceededError("the run did not finish within its timeout")
+
+    def enter_call(self) -> None:
+        """Every loop and recursion comes through here. The caller lowers `call_depth` again."""
+        if self.deadline != math.inf:
+            self.check_deadline()
+        if self.call_depth == MAX_CALL_DEPTH:
+            raise ResourceExhaustedError(
+                f"function calls are nested too deeply; the limit is {MAX_CALL_DEPTH}"
+            )
+        self.call_depth += 1
+
+    def within_deadline(self, steps: Sequence[T]) -> Iterator[T]:
+        """The steps, for as long as there is time to start another."""
+        yield from steps[:1]
+        for step in steps[1:]:
+            self.check_deadline()
+            yield step
 
 
 CURRENT_RUN: ContextVar[Run] = ContextVar("tfir run")
