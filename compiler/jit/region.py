@@ -86,7 +86,7 @@ class Region:
         return entry and entry(*[np.asarray(value, order="C") for value in values])
 
     def _compile(self, arguments: Sequence[Array]) -> None:
-        from tfir.runtime.native import entry, program, target
+        from tfir.runtime.native import entry, program, sharing, target
 
         start = time.perf_counter()
         given = [
@@ -107,6 +107,8 @@ class Region:
             to_kernels(lowered, threads, host.cache_bytes)
             assembled = program.assemble(lowered, host, threads)
             call = entry.entry(assembled, self._dispatch)
+            in_order = [np.asarray(argument, order="C") for argument in arguments]
+            sharing.settle(assembled.words, assembled.shared, lambda: call(*in_order))
             _remember(self._native, self._key(arguments), call, _MOST_COMPILED)
             self.shortcut = self._dispatch if self._static else call
         self._price = max(_LEAST_PRICE, time.perf_counter() - start)

@@ -49,7 +49,7 @@ class BandKernels(ModulePass):
                 self.rewrite(function)
 
     def rewrite(self, function: ops.FuncOp) -> None:
-        for run in _runs(function.block):
+        for run in filter(_feeds_on_much, _runs(function.block)):
             writers = defaultdict(list)
             for launch in run:
                 writers[launch.operands[-1]].append(launch)

@@ -16,8 +16,10 @@ from tfir.dialects.prim.attributes import LayoutsAttr, type_of
 from tfir.dialects.prim.kernel import Kernel, Term
 from tfir.dialects.prim.layout import Layout, dense
 from tfir.dialects.prim.ops import Operand, View
+from tfir.dialects.proto.tensors import TensorValue
 
 _MOST_OPS = 40  # a longer chain is cut; its pieces are often equal, and so compiled once
+_MOST_LITERALS = 64  # further scalars are loaded, so that kernels that differ only in them are equal
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class _Fuser:
         self.declarations: list[Operation] = []
         # Who reads each value, and how. None is a reader that needs it in memory.
         self._readers: dict[SSAValue, set[tuple[_Group, Layout] | None]] = defaultdict(set)
+        self._literals: set[object] = set()
 
     def new_buffer(self, like: View) -> SSAValue:
         held = type_of(like.value)
@@ -202,6 +205,13 @@ class _Fuser:
                 self.buffers[value] = self.new_buffer(_whole(value))
         return self.buffers[value]
 
+    def _is_literal(self, tensor: TensorValue) -> bool:
+        if tensor.size > 1:
+            return tensor.is_splat
+        if len(self._literals) < _MOST_LITERALS:
+            self._literals.add(tensor.data)
+        return tensor.data in self._literals
+
     def emit(self, steps: Sequence[_Step]) -> list[Operation]:
         return [
             self._launch(step) if isinstance(step, _Group) else self._control(*step)
@@ -236,7 +246,7 @@ class _Fuser:
 
         def term(view: View) -> Term:
             op, dtype, reads = view.value.owner, type_of(view.value).dtype, group.members.get(view)
-            if isinstance(op, ops.ConstantOp) and op.value.data.is_splat:
+            if isinstance(op, ops.ConstantOp) and self._is_literal(op.value.data):
                 scalar = op.value.data.stored()[0]
                 return Term(
                     "literal",

@@ -2,7 +2,9 @@
 
 import bisect
 import contextlib
+import heapq
 import mmap
+import sys
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple, TypeVar
 
@@ -51,15 +53,32 @@ def plan_arena(lifetimes: Mapping[K, Lifetime]) -> tuple[dict[K, int], int]:
     Each takes the lowest gap that fits, which is also the memory most likely to be in the cache.
     """
     offsets: dict[K, int] = {}
-    live: list[tuple[int, int, int]] = []  # start, end and last use, by start
+    gaps = [(0, sys.maxsize)]  # start and end, in order
+    live: list[tuple[int, int, int]] = []  # a heap of last use, start and end
     total = 0
     for buffer, (first, last, size) in sorted(lifetimes.items(), key=lambda item: item[1].first):
-        live = [entry for entry in live if entry[2] >= first]
-        offset, size = 0, aligned(size)
-        for start, end, _ in live:
-            if offset + size <= start:
-                break
-            offset = end
-        bisect.insort(live, (offset, offset + size, last))
-        offsets[buffer], total = offset, max(total, offset + size)
+        while live and live[0][0] < first:
+            _give_back(gaps, *heapq.heappop(live)[1:])
+        offsets[buffer] = start = _take(gaps, size := aligned(size))
+        heapq.heappush(live, (last, start, start + size))
+        total = max(total, start + size)
     return offsets, total
+
+
+def _take(gaps: list[tuple[int, int]], size: int) -> int:
+    index = next(i for i, (start, end) in enumerate(gaps) if start + size <= end)
+    start, end = gaps[index]
+    gaps[index : index + 1] = [(start + size, end)] if start + size < end else []
+    return start
+
+
+def _give_back(gaps: list[tuple[int, int]], start: int, end: int) -> None:
+    if start == end:
+        return
+    index = bisect.bisect(gaps, (start, end))
+    if gaps[index][0] == end:
+        end = gaps.pop(index)[1]
+    if index and gaps[index - 1][1] == start:
+        index -= 1
+        start = gaps.pop(index)[0]
+    gaps.insert(index, (start, end))

@@ -1,5 +1,6 @@
 """From a fused `prim.func` to a program for the driver."""
 
+import math
 from typing import NamedTuple
 
 import attrs
@@ -9,18 +10,14 @@ from xdsl.ir import Block, Operation, SSAValue
 from tfir.dialects.prim import ops
 from tfir.dialects.prim.attributes import ArrayType, type_of
 from tfir.dialects.proto.tensors import Array
-from tfir.runtime.native import constants, driver, memory
+from tfir.runtime.native import constants, driver, memory, sharing
 from tfir.runtime.native.driver import ARENA, DONE, FIRST_ARGUMENT, IF_FALSE, IF_TRUE, NEXT, PROGRAM
 from tfir.runtime.native.kernel_cache import compile_kernels
 from tfir.runtime.native.schedule import Schedule, schedule
 from tfir.runtime.native.target import Target
 from tfir.runtime.native.team import Team, team
 
-# In estimated cycles.
-_WORTH_SHARING = 6_000  # a few times what it takes to deal out a launch and collect it
-_CHUNK = 12_000
-_BETWEEN_INTERRUPTS = 30_000_000
-_CHUNKS_PER_THREAD = 16
+_BETWEEN_INTERRUPTS = 30_000_000  # estimated cycles
 
 
 @attrs.frozen
@@ -32,6 +29,8 @@ class Program:
     arguments: list[ArrayType]
     results: list[ArrayType]
     team: Team | None
+    shared: dict[int, float]
+    """The estimated cycles of each launch that the team shares, by its position."""
     cycles: float
     has_loops: bool
     referenced: object
@@ -60,7 +59,8 @@ class _Assembler:
         # Time is the position of an instruction.
         self.lifetimes: dict[SSAValue, memory.Lifetime] = {}
         self.scratch: set[SSAValue] = set()
-        self.has_loops = self.is_shared = False
+        self.shared: dict[int, float] = {}
+        self.has_loops = False
         end = function.block.last_op
         assert isinstance(end, ops.YieldOp)
         self.arguments, self.results = list(function.block.args), list(end.operands)
@@ -111,7 +111,8 @@ class _Assembler:
             len(self.uses),
             len(op.bands),
         )
-        self.is_shared |= self.threads > 1
+        if self.threads > 1:
+            self.shared[position] = math.inf
         words += [driver.driver().fork, 0, count, count, *[0] * count]
         for index, band in enumerate(op.bands):
             words[position + driver.OPERANDS + index] = len(words)
@@ -143,18 +144,13 @@ class _Assembler:
         operands = dict(zip(indices, (operand for _, operand in op.accesses), strict=True))
         known = [i for i in indices if isinstance(operands[i].buffer.owner, ops.ConstantOp)]
         plan = self.launches[position] = schedule(kernel, frozenset(known), self.target)
-        chunks = self._chunks(plan) if may_share else 1
-        self.is_shared |= chunks > 1
+        chunks = sharing.chunks(plan, self.threads) if may_share else 1
+        if chunks > 1:
+            self.shared[position] = plan.cycles
         self.words += [0, position + driver.OPERANDS + 2 * len(operands), plan.tasks, chunks]
         for index, operand in operands.items():
             self._operand(position, operand, plan if index == plan.packed else None)
         return position
-
-    def _chunks(self, plan: Schedule) -> int:
-        if self.threads == 1 or plan.cycles < _WORTH_SHARING:
-            return 1
-        each = min(max(int(plan.cycles / self.threads / _CHUNK), 1), _CHUNKS_PER_THREAD)
-        return min(each * self.threads, plan.tasks)
 
     def _operand(self, time: int, operand: ops.Operand, packed_for: Schedule | None = None) -> None:
         buffer, offset = operand
@@ -183,13 +179,20 @@ class _Assembler:
         for position, plan in self.launches.items():
             words[position] = code[plan].address
         cycles = sum(plan.cycles for plan in self.launches.values())
-        helpers = team(self.threads) if self.is_shared else None
+        helpers = team(self.threads) if self.shared else None
         words[driver.TEAM] = helpers.address if helpers else 0
         words[driver.FUEL] = _BETWEEN_INTERRUPTS // (cycles + 1) + 1
         arguments, results = ([*map(type_of, side)] for side in (self.arguments, self.results))
-        referenced = code, arrays
         return Program(
-            words, arena_size, arguments, results, helpers, cycles, self.has_loops, referenced
+            words=words,
+            arena_size=arena_size,
+            arguments=arguments,
+            results=results,
+            team=helpers,
+            shared=self.shared,
+            cycles=cycles,
+            has_loops=self.has_loops,
+            referenced=(code, arrays),
         )
 
     def _place_buffers(self, words: Array) -> int:

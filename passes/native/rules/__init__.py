@@ -7,6 +7,7 @@ from tfir.passes.native.rules import (  # noqa: F401 - importing a family regist
     indexing,
     lists,
     movement,
+    ranking,
     reduction,
     windowed,
 )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tfir
-from native import assert_like_numpy, check, function, graph_with, run_native
+from native import assert_like_numpy, check, compiled, function, graph_with, run_native
 from tfir.dialects import attr_value
 
 NUMBERS = np.random.default_rng(0)
@@ -134,3 +134,25 @@ def test_a_loop_that_swaps_its_values_and_branches(steps):
         graph.op("While", list(feeds), **{n: attr_value.function(n) for n in ("cond", "body")})
     )
     assert_like_numpy(graph, fetches, feeds, run_native(graph, fetches, feeds))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32, np.uint8, np.int64])
+@pytest.mark.parametrize(
+    ("shape", "k"), [([1], 1), ([3, 7], 7), ([2, 3, 67], 1), ([1009], 5), ([2, 20011], 33)]
+)
+def test_top_k_keeps_ties_in_order(shape, k, dtype):
+    x = np.random.default_rng(k).integers(200, size=shape).astype(dtype)
+    x[..., 1::3] = -np.inf if x.dtype.kind == "f" else np.iinfo(dtype).min
+    for each in (x, np.full_like(x, x.min())):
+        _, positions = check(lambda graph, x: graph.op("TopKV2", x, k), each, tolerance=0)
+        order = np.argsort(-each.astype(float), kind="stable")
+        np.testing.assert_array_equal(positions, order[..., :k])
+
+
+def test_top_k_leaves_nan_to_numpy():
+    graph = tfir.Graph()
+    feed, x = graph.placeholder(tfir.float32), np.arange(500, dtype=np.float32)
+    native = compiled(graph, list(graph.op("TopKV2", feed, 2)), {feed: x})
+    assert native(x)[1].tolist() == [499, 498]
+    x[7] = np.nan
+    assert native(x) is None
