@@ -6,6 +6,7 @@ without the parts before it.
 
 import os
 import threading
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ _KEY_OFFSETS = np.arange(10, dtype=np.uint64)[:, None, None] * np.array(
     [[0x9E3779B9], [0xBB67AE85]], np.uint64
 )
 _SEED_MIXING_KEY = 0x02461E29_3EC8F720
+_READ_AHEAD = 4096  # blocks
 
 
 class Philox(NamedTuple):
@@ -26,6 +28,8 @@ class Philox(NamedTuple):
 
     key: int
     counter: int
+    period: int = 0
+    """If not 0, later requests are likely to come at multiples of this many blocks from here."""
 
     @classmethod
     def from_words(cls, key: int, low: int, high: int) -> "Philox":
@@ -47,7 +51,12 @@ class Philox(NamedTuple):
 
     def words(self, count: int) -> Array:
         """The next `count` words."""
-        result = np.empty(((count + 3) // 4, 4), np.uint32)
+        blocks = (count + 3) // 4
+        if self.period and 0 < blocks <= _READ_AHEAD // 4:
+            turn = self.counter // self.period % (_READ_AHEAD // blocks)
+            first = self._replace(counter=self.counter - turn * self.period)
+            return np.array(_read_ahead(first, blocks)[turn, :count])
+        result = np.empty((blocks, 4), np.uint32)
         for start in range(0, len(result), BLOCK // 4):
             stop = min(start + BLOCK // 4, len(result))
             result[start:stop] = self.blocks(np.arange(start, stop))
@@ -72,6 +81,13 @@ class Philox(NamedTuple):
         return result
 
 
+@lru_cache(maxsize=64)
+def _read_ahead(first: Philox, blocks: int) -> Array:
+    """The words of many periods, a row for each. A few words take nearly as long as all these."""
+    starts = np.arange(_READ_AHEAD // blocks)[:, None] * first.period
+    return first.blocks((starts + np.arange(blocks)).ravel()).reshape(len(starts), -1)
+
+
 class SeededStream:
     """The stream of one stateful node. If both seeds are 0, it is different every time."""
 
@@ -79,10 +95,12 @@ class SeededStream:
         if not seed and not seed2:
             seed, seed2 = (int.from_bytes(os.urandom(8)) for _ in range(2))
         self._next = Philox.from_words(seed, 0, seed2)
+        self._last_size = 0
         self._lock = threading.Lock()
 
     def reserve(self, blocks: int) -> Philox:
         """The start of a stretch that no other caller gets."""
         with self._lock:
             start, self._next = self._next, self._next.skip(blocks)
-        return start
+            is_periodic, self._last_size = blocks == self._last_size, blocks
+        return start._replace(period=blocks) if is_periodic else start

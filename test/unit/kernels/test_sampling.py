@@ -9,7 +9,7 @@ from ops import assert_tensor, op_runner, run_op
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError, UnimplementedError
 from tfir.runtime.kernels.distributions import permutation
-from tfir.runtime.kernels.philox import Philox
+from tfir.runtime.kernels.philox import Philox, SeededStream
 
 SEED = [3, -7]
 NORMAL = [-0.324103, 0.5660554, -0.519977, 0.385136, -0.4530464]
@@ -119,3 +119,12 @@ def test_rejection_ends_whatever_the_parameters():
 def test_bad_arguments(op, inputs):
     with pytest.raises(InvalidArgumentError):
         run_op(op, *inputs)
+
+
+@pytest.mark.parametrize("count", [1, 7, 400, 4096])
+def test_reading_ahead_keeps_the_stream(count):
+    stream = SeededStream(1, 87)
+    for size in [count] * 50 + [3] + [count] * 50:
+        start = stream.reserve(size * 256)
+        plain = Philox(start.key, start.counter)
+        np.testing.assert_array_equal(start.words(size), plain.words(size), strict=True)
