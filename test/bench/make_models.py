@@ -66,6 +66,11 @@ def inception_v3():
 
 
 @model
+def resnet50():
+    return classifier(applications.ResNet50, 224)
+
+
+@model
 def mobilenet_v3_b8():
     return classifier(applications.MobileNetV3Small, 128, batch=8, include_preprocessing=False)
 
