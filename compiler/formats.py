@@ -203,12 +203,11 @@ def to_bytes(module: ModuleOp, target: Format, **options: Any) -> bytes:
     from tfir.compiler.graphdef import exporter
 
     lower(module)
-    graph_def = exporter.export(module)
     if target is Format.GRAPH_DEF:
-        return exporter.serialize(graph_def)
+        return exporter.serialize(module)
     from google.protobuf import text_format
 
-    return text_format.MessageToString(graph_def).encode()
+    return text_format.MessageToString(exporter.export(module)).encode()
 
 
 def save(model: Graph | ModuleOp, path: PathLike) -> None:

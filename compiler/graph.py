@@ -89,7 +89,7 @@ class Graph:
         """The graph as a serialized `GraphDef`."""
         from tfir.compiler.graphdef import exporter
 
-        return exporter.serialize(exporter.export_graph(self.body, self.library))
+        return exporter.serialize_graph(self.body, self.library)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the format that the extension names: .pb, .pbtxt, .bef, or else MLIR text."""

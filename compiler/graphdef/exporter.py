@@ -1,6 +1,7 @@
 """`tfg` to GraphDef. The IR must have been verified, and hold no region forms."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from io import BytesIO
 
 from google.protobuf.message import DecodeError, EncodeError
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp, SymbolRefAttr
@@ -24,46 +25,61 @@ from tfir.dialects.tfg.names import node_names
 
 # What protobuf raises for a value that its field cannot hold.
 _REFUSALS = (ValueError, TypeError, DecodeError)
+_TOO_MUCH = "a GraphDef cannot be over 2 GiB, or nest this deeply"
 
 
 def export(module: ModuleOp) -> Message:
+    """The GraphDef. Nodes keep their order, and those without a name are given one."""
+    try:
+        return messages.GraphDef.FromString(serialize(module))
+    except DecodeError:
+        raise ResourceExhaustedError(_TOO_MUCH) from None
+
+
+def serialize(module: ModuleOp) -> bytes:
+    """The same bytes for the same graph, in every process."""
     for op in module.ops:
         if not isinstance(op, tfg.GraphOp | tfg.FuncOp):
             error = InvalidArgumentError(f"a GraphDef cannot hold a {op.name}")
             raise error.at(locations.where(op))
-    return export_graph(tfg.find_graph(module), tfg.functions(module))
+    return serialize_graph(tfg.find_graph(module), tfg.functions(module))
 
 
-def export_graph(graph: tfg.GraphOp | None, library: Mapping[str, tfg.FuncOp]) -> Message:
-    """The GraphDef. Nodes keep their order, and those without a name are given one."""
-    graph_def = messages.GraphDef()
+def serialize_graph(graph: tfg.GraphOp | None, library: Mapping[str, tfg.FuncOp]) -> bytes:
+    """Messages merge when they are joined, so protobuf never holds more than one node's weights."""
+    stream = BytesIO()
+    for part in _parts(graph, library):
+        try:
+            stream.write(part.SerializeToString(deterministic=True))
+        except EncodeError:
+            raise ResourceExhaustedError(_TOO_MUCH) from None
+        if stream.tell() >= 1 << 31:
+            raise ResourceExhaustedError(_TOO_MUCH)
+    return stream.getvalue()
+
+
+def _parts(graph: tfg.GraphOp | None, library: Mapping[str, tfg.FuncOp]) -> Iterator[Message]:
+    """A GraphDef for each node, and then one for all the rest."""
+    rest = messages.GraphDef()
     exporter = _Exporter(library)
     version = Version(GRAPH_DEF_VERSION) if graph is None else graph.version
     if version != Version():
-        graph_def.versions.CopyFrom(messages.VersionDef(**version._asdict()))
-    parts: list[tfg.FuncOp | tfg.GraphOp | None] = [*library.values(), graph]
-    for body in filter(None, parts):
+        rest.versions.CopyFrom(messages.VersionDef(**version._asdict()))
+    members: list[tfg.FuncOp | tfg.GraphOp | None] = [*library.values(), graph]
+    for body in filter(None, members):
         try:
             if isinstance(body, tfg.FuncOp):
-                exporter.add_function(graph_def.library, body)
+                exporter.add_function(rest.library, body)
             else:
-                exporter.add_graph(graph_def, body)
+                signatures.merge_rest(rest, body.attributes)
+                if EMPTY_LIBRARY in body.attributes:
+                    rest.library.SetInParent()
+                yield from exporter.nodes(body)
         except OpError as error:
             raise error.at(locations.where(body)) from None
         except _REFUSALS as error:
             raise InvalidArgumentError(str(error)).at(locations.where(body)) from None
-    return graph_def
-
-
-def serialize(graph_def: Message) -> bytes:
-    """The same bytes for the same graph, in every process."""
-    try:
-        data: bytes = graph_def.SerializeToString(deterministic=True)
-        if len(data) < 1 << 31:
-            return data
-    except EncodeError:
-        pass
-    raise ResourceExhaustedError("a GraphDef cannot be over 2 GiB, or nest this deeply")
+    yield rest
 
 
 class _Exporter:
@@ -72,10 +88,7 @@ class _Exporter:
         self._signatures: dict[str, signature.Signature] = {}
         self._entries: dict[tuple[str, int], tuple[bytes, Attribute]] = {}
 
-    def add_graph(self, graph_def: Message, graph: tfg.GraphOp) -> None:
-        signatures.merge_rest(graph_def, graph.attributes)
-        if EMPTY_LIBRARY in graph.attributes:
-            graph_def.library.SetInParent()
+    def nodes(self, graph: tfg.GraphOp) -> Iterator[Message]:
         names = node_names(tfg.nodes(graph))
         for node, name in names.items():
             inputs = [_graph_input(value, names) for value in node._operands]
@@ -83,7 +96,9 @@ class _Exporter:
             for position in attr_value.to_python(indexed) if isinstance(indexed, ArrayAttr) else ():
                 if position in range(len(node.inputs)) and ":" not in inputs[position]:
                     inputs[position] += ":0"
-            self._add_node(graph_def.node, node, name, inputs)
+            part = messages.GraphDef()
+            self._add_node(part.node, node, name, inputs)
+            yield part
 
     def add_function(self, library: Message, function: tfg.FuncOp) -> None:
         definition = library.function.add()
