@@ -6,12 +6,13 @@ from typing import Any
 from tfir.compiler import formats
 from tfir.compiler.builder.elements import Operation, Tensor, tensor_name
 from tfir.compiler.graph import Graph
-from tfir.dialects import tfg
+from tfir.dialects import collector, tfg
 from tfir.dialects.proto.messages import Message
 from tfir.dialects.syntax import Context
 from tfir.passes import registry
 
 
+@collector.paused()
 def transform(graph: Graph, pipeline: str, feeds: Iterable[Any], fetches: Iterable[Any]) -> Graph:
     passes = registry.parse_pipeline(pipeline)
     module = graph.to_module()

@@ -7,10 +7,12 @@ from contextlib import contextmanager
 
 @contextmanager
 def paused() -> Iterator[None]:
-    was_enabled = gc.isenabled()
+    # Only who will resume it may pause it, or two threads could leave it off for good.
+    if not gc.isenabled():
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()

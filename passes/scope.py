@@ -324,6 +324,8 @@ class Scope:
             if node.results[0] in self._postponed or not self.effects(node):
                 pending += sources(node)
                 tfg.erase_nodes([node])
+                if node.op_type == "Const":  # A node is a cycle, and the collector is paused.
+                    del node.attributes["value"]
                 self._has_erased = True
 
     def _catch_up(self, user: Operation) -> None:
