@@ -56,7 +56,7 @@ def entry(program: Program, otherwise: Entry) -> Entry:
             )
     scalars = tuple(not each.shape for each in program.results)
     exec(_code(len(program.arguments), scalars, program.team is not None), names)
-    call: Entry = names["call"]
+    call: Entry = names.pop("call")  # no cycle, so that an evicted program is freed at once
     return call
 
 
