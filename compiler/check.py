@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from tfir.compiler import formats
 from tfir.compiler.builder.elements import node_of, tensor_name
 from tfir.compiler.feed_text import read_feeds
 from tfir.compiler.graph import Graph
-from tfir.compiler.inspection.endpoints import find_tensor
+from tfir.compiler.inspection.endpoints import find_tensor, is_placeholder, is_upkeep, start_tables
 from tfir.compiler.session import Session
+from tfir.compiler.terminal import listed
 from tfir.dialects import tfg
 from tfir.dialects.proto import shapes
 from tfir.dialects.proto.dtypes import DType, as_dtype
@@ -40,21 +42,24 @@ class Checker:
         self,
         module: ModuleOp,
         source: Graph | None,
+        *,
         inputs: Sequence[str],
         seed: int,
         tolerance: float | None,
+        readable: Sequence[str],
     ) -> None:
-        self._source = source
+        self._source, self._readable = source, readable
         self._tolerance = tolerance
         self._passes = 0
         self._original, interface = self._snapshot(module)
         self._fetches = _fetches(self._original, interface)
-        given = read_feeds(inputs, self._is_string)
+        unfed = partial(_unfed, self._original, interface, self._fetches)
+        given = read_feeds(inputs, self._is_string, lambda: unfed({}))
         fed = {tensor_name(find_tensor(self._original, name)): v for name, v in given.items()}
+        missing = unfed(fed)
         failure = None
         for size in _UNKNOWN_SIZES:
             random = np.random.default_rng(seed)
-            missing = _unfed(self._original, interface, self._fetches, fed)
             self._feeds = {n: _random(self._original, n, size, random) for n in missing} | fed
             try:
                 self._expected = self._run(self._original, self._fetches)
@@ -63,7 +68,7 @@ class Checker:
                 failure = failure or error
         else:
             assert failure is not None
-            advice = "; give it valid inputs with --input" if missing else ""
+            advice = f"; give --input a valid {listed(map(repr, missing))}" if missing else ""
             failure.message += f" (--check cannot run the original graph{advice})"
             raise failure
         again = self._run(self._original, self._fetches)
@@ -74,7 +79,8 @@ class Checker:
     def compare(self, module: ModuleOp, pass_name: str) -> None:
         """Raise an error that names the pass and the node if a result is no longer the same."""
         self._passes += 1
-        gc.collect()  # the driver pauses the collector, and each run leaves a graph behind
+        # The driver pauses the collector, and each run leaves a graph behind, among young objects.
+        gc.collect(1)
         try:
             graph, _ = self._snapshot(module)
             results = self._run(graph, self._fetches)
@@ -104,11 +110,12 @@ class Checker:
                 for target, feeds in self._source.startup
                 if _has(graph, target)
             ]
+        start_tables(graph, tfg.nodes(copy))
         return graph, tfg.Interface.of(copy)
 
     def _run(self, graph: Graph, names: Sequence[str]) -> dict[str, Any]:
         feeds = {name: value for name, value in self._feeds.items() if _has(graph, name)}
-        with Session(graph, jit="never") as session:
+        with Session(graph, jit="never", readable=self._readable) as session:
             return dict(zip(names, session.run(list(names), feeds), strict=True))
 
     def _trace(self, graph: Graph, fetch: str) -> tuple[str, str] | None:
@@ -192,7 +199,10 @@ def _starting(graph: Graph) -> set[str]:
 def _fetches(graph: Graph, interface: tfg.Interface) -> list[str]:
     values: list[OpResult] = []
     for found in map(graph.find, interface.fetches or sorted(interface.fetched_nodes(graph.body))):
-        values += found.outputs if isinstance(found, tfg.NodeOp) else [found]
+        if not isinstance(found, tfg.NodeOp):
+            values.append(found)
+        elif interface.fetches or not is_upkeep(found):
+            values += found.outputs
     starting = _starting(graph)
     names = [
         tensor_name(v) for v in values if _is_comparable(v) and node_of(v).node_name not in starting
@@ -211,7 +221,7 @@ def _unfed(
     fed = [value for value in declared if node_of(value).node_name not in starting]
     cut = {*fed, *(find_tensor(graph, name) for name in given)}
     needed = tfg.needed_nodes([node_of(find_tensor(graph, name)) for name in fetches], cut)
-    fed += [node.outputs[0] for node in needed if node.op_type in ("Placeholder", "PlaceholderV2")]
+    fed += [node.outputs[0] for node in needed if is_placeholder(node)]
     return [name for name in dict.fromkeys(map(tensor_name, fed)) if name not in given]
 
 

@@ -17,7 +17,9 @@ _LINE = re.compile(r":([0-9]+):[0-9]+$")
 
 def describe(error: OpError, fallback: str, severity: str = "error") -> str:
     """`place: error: cause`. A model's own text cannot send escape codes to the terminal."""
-    text = f"{error.location or fallback}: {severity}: {error.detail}"
+    # The runtime's advice is for callers in Python.
+    detail = error.detail.replace("Session(graph, readable=[...])", "--allow-read")
+    text = f"{error.location or fallback}: {severity}: {detail}"
     return "\n".join(map(printable, text.split("\n")))
 
 

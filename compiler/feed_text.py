@@ -3,7 +3,7 @@
 import ast
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import IO, Any
 
 import numpy as np
@@ -18,17 +18,19 @@ JOINED, LENGTHS = "#bytes", "#lengths"
 _FILE_SUFFIXES = (".npy", ".npz", ".json")
 _NUMPY_STARTS = (b"\x93NUMPY", b"PK")
 _NOT_A_LITERAL = object()
+_UNNAMED = "arr_0"
+"""What `np.savez` calls the first array that it is given by position."""
 
 
 def read_feeds(
     arguments: Iterable[str],
     is_string: Callable[[str], bool],
-    only_input: Callable[[], str | None] = lambda: None,
+    required: Callable[[], Sequence[str]] = tuple,
 ) -> dict[str, Any]:
     """The values by name, as arrays or nested lists. Of two for one name, the later comes last.
 
-    `is_string` tells the inputs for which `12` or a file's name is text. `only_input` names the
-    input that a file of one unnamed value is for.
+    `is_string` tells the inputs for which `12` or a file's name is text. `required` names the
+    inputs that must be fed: if there is just one, a file of one unnamed value is for it.
     """
     feeds: dict[str, Any] = {}
     for argument in arguments:
@@ -36,20 +38,25 @@ def read_feeds(
         if equals and not os.path.isfile(argument):
             given = {name: _value(name, text, is_string(name))}
         else:
-            given = _whole_file(argument, only_input)
+            given = _whole_file(argument, required)
         feeds = {key: value for key, value in feeds.items() if key not in given} | given
     return feeds
 
 
-def _whole_file(path: str, only_input: Callable[[], str | None]) -> dict[str, Any]:
+def _whole_file(path: str, required: Callable[[], Sequence[str]]) -> dict[str, Any]:
     if not _has_file_suffix(path) and not _exists(path):
         raise InvalidArgumentError(f"expected NAME=VALUE or a .npz file, got {path!r}")
     content = _read_file(path)
     if isinstance(content, dict):
-        return content
-    if (name := only_input()) is None:
+        if _UNNAMED not in content:
+            return content
+        if len(content) > 1:
+            cause = "its arrays have no names; save them as np.savez(file, NAME=array, ...)"
+            raise InvalidArgumentError(cause).at(path)
+        content = content[_UNNAMED]
+    if len(names := required()) != 1:
         raise InvalidArgumentError(f"say which input it is for, as NAME={path}").at(path)
-    return {name: content}
+    return {names[0]: content}
 
 
 def _value(name: str, text: str, is_string: bool) -> Any:

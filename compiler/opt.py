@@ -119,6 +119,8 @@ class TfirOptMain(xDSLOptMain):
             module = formats.as_module(model, self.args.input_file)
             self._attach_interface(module)
             self._runner.run(self.ctx, module, model if isinstance(model, Graph) else None)
+            if isinstance(model, Graph) and self._target is not Format.MLIR:
+                self._warn_of_variables(module)
             self._progress.step("writing")
             return formats.to_bytes(module, self._target, **self._print_options), []
         except OpError as error:
@@ -143,6 +145,14 @@ class TfirOptMain(xDSLOptMain):
             _check_names(graph, [*feeds, *fetches])
         declared = tfg.Interface.of(module)
         tfg.Interface(feeds or declared.feeds, fetches or declared.fetches).attach(module)
+
+    def _warn_of_variables(self, module: ModuleOp) -> None:
+        """Whoever converts a SavedModel to one file expects its weights to be in it."""
+        from tfir.runtime.kernels.variables import VARIABLES
+
+        if tfg.nodes(module, *VARIABLES):
+            cause = "the output will not hold the variables' values; to keep them, use tfir freeze"
+            self._report([InvalidArgumentError(cause)], "warning")
 
     def _report(self, errors: Sequence[OpError], severity: str = "error") -> None:
         for error in errors[:_MOST_ERRORS]:

@@ -12,7 +12,7 @@ from typing import Any
 from xdsl.passes import ModulePass
 
 from tfir.compiler import formats
-from tfir.compiler.cli.arguments import Version
+from tfir.compiler.cli.arguments import Version, declare_readable, not_negative, repeatable
 from tfir.compiler.files import STANDARD_STREAM
 from tfir.passes import registry
 
@@ -49,9 +49,9 @@ def declare(parser: argparse.ArgumentParser) -> None:
         choices=[each.value for each in formats.WRITABLE],
         help="the format to write (default: by OUT's extension, or else mlir)",
     )
-    _repeatable(parser, "-p", "--passes", metavar="PASSES", help="a pipeline: 'a,b{option=1}'")
-    _repeatable(parser, "--feed", metavar="NAME", help="a tensor that will be fed")
-    _repeatable(parser, "--fetch", metavar="NAME", help="a tensor or node that will be fetched")
+    repeatable(parser, "-p", "--passes", metavar="PASSES", help="a pipeline: 'a,b{option=1}'")
+    repeatable(parser, "--feed", metavar="NAME", help="a tensor that will be fed")
+    repeatable(parser, "--fetch", metavar="NAME", help="a tensor or node that will be fetched")
     add(
         "--load",
         metavar="FILE_OR_MODULE",
@@ -62,17 +62,13 @@ def declare(parser: argparse.ArgumentParser) -> None:
     _declare_inspecting(parser.add_argument_group("inspecting"))
 
 
-def _repeatable(parser: Any, *names: str, metavar: str, help: str) -> None:
-    parser.add_argument(*names, metavar=metavar, action="append", default=[], help=help)
-
-
 def _flag(group: Any, *names: str, help: str) -> None:
     group.add_argument(*names, action="store_true", help=help)
 
 
 def _declare_checking(group: Any) -> None:
     _flag(group, "--check", help="run the graph after each pass, and fail if a result changes")
-    _repeatable(
+    repeatable(
         group,
         "--input",
         metavar="NAME=VALUE",
@@ -81,10 +77,11 @@ def _declare_checking(group: Any) -> None:
     group.add_argument("--seed", type=_count, default=0, help="the seed of the random inputs")
     group.add_argument(
         "--tolerance",
-        type=float,
+        type=not_negative,
         metavar="X",
         help="the relative change in a float that --check allows (default: by dtype)",
     )
+    declare_readable(group)
     _flag(group, "--strict", help="refuse incomplete nodes even if the text is only reprinted")
     _flag(group, "--disable-verify", help="do not verify text that is printed as text")
     _flag(group, "--verify-diagnostics", help="compare the errors with `expected-error` comments")

@@ -1,6 +1,7 @@
 """Running a pipeline for `tfir-opt`, with the checks and reports that its flags ask for."""
 
 import argparse
+import os
 import sys
 import time
 from collections import Counter
@@ -44,7 +45,16 @@ class PassRunner:
             from tfir.compiler.check import Checker
 
             self._progress.step("running the original graph")
-            checker = Checker(module, source, args.input, args.seed, args.tolerance)
+            is_file = os.path.isfile(args.input_file)
+            folder = [os.path.dirname(os.path.abspath(args.input_file))] if is_file else []
+            checker = Checker(
+                module,
+                source,
+                inputs=args.input,
+                seed=args.seed,
+                tolerance=args.tolerance,
+                readable=[*folder, *args.allow_read],
+            )
         seconds = []
         for number, each in enumerate(self._passes, 1):
             self._progress.step(f"pass {number} of {len(self._passes)}: {each.name}")

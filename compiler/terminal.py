@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 _PATIENCE = 1.0
 """Work that takes fewer seconds than this shows no progress."""
+_MOST_LISTED = 10
 
 
 def printable(text: str) -> str:
@@ -22,6 +23,13 @@ def printable(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Iterable[str]) -> str:
+    """`a, b, c`, cut short if there are many."""
+    every = [*items]
+    more = f" and {len(every) - _MOST_LISTED:,} more" if every[_MOST_LISTED:] else ""
+    return f"{', '.join(every[:_MOST_LISTED]) or 'none'}{more}"
 
 
 def columns(rows: Iterable[Sequence[str]], alignments: str) -> list[str]:

@@ -34,8 +34,6 @@ def _dispatch(args: Sequence[str] | None) -> int:
     except OpError as error:
         from tfir.compiler import diagnostics, files
 
-        # The runtime's advice is for callers in Python.
-        error.message = error.message.replace("Session(graph, readable=[...])", "--allow-read")
         place = files.display_name(getattr(options, "model", "tfir"))
         print(diagnostics.describe(error, place), file=sys.stderr)
         return 1

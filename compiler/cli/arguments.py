@@ -34,7 +34,7 @@ def parser() -> argparse.ArgumentParser:
 
 def _declare_run(command: argparse.ArgumentParser) -> None:
     _declare_model(command)
-    _repeatable(
+    repeatable(
         command,
         "--feed",
         metavar="NAME=VALUE",
@@ -64,12 +64,12 @@ def _declare_diff(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--tolerance",
         metavar="X",
-        type=_not_negative,
+        type=not_negative,
         default=0.0,
         help="how far apart float weights may be (default: every bit counts)",
     )
     command.add_argument("--json", action="store_true", help="print JSON")
-    _declare_readable(command)
+    declare_readable(command)
 
 
 def _declare_draw(command: argparse.ArgumentParser) -> None:
@@ -88,7 +88,7 @@ def _declare_draw(command: argparse.ArgumentParser) -> None:
         help="how many levels of scopes to show (default: as many as stay readable)",
     )
     part = command.add_mutually_exclusive_group()
-    _repeatable(part, "--fetch", metavar="NAME", help="draw only what this tensor or node needs")
+    repeatable(part, "--fetch", metavar="NAME", help="draw only what this tensor or node needs")
     part.add_argument("--function", metavar="NAME", help="draw a function of the library")
     part.add_argument("--all", action="store_true", help="draw every node and control edge")
 
@@ -98,7 +98,7 @@ def _declare_freeze(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "-o", "--output", metavar="FILE", required=True, help="a .pb, .pbtxt, .mlir or .bef file"
     )
-    _repeatable(command, "--feed", metavar="NAME", help="a tensor at which to cut the graph")
+    repeatable(command, "--feed", metavar="NAME", help="a tensor at which to cut the graph")
     _declare_fetches(command)
     _declare_starting(command)
 
@@ -118,14 +118,16 @@ def _declare_tags(command: argparse.ArgumentParser) -> None:
 
 
 def _declare_fetches(command: argparse.ArgumentParser) -> None:
-    _repeatable(
+    repeatable(
         command,
         "--fetch",
         metavar="NAME",
         help="a tensor, a node or a signature's output (default: the model's outputs)",
     )
     command.add_argument(
-        "--signature", metavar="KEY", help="(default: the only one, or else serving_default)"
+        "--signature",
+        metavar="KEY",
+        help="which signature (default: the only one, or else serving_default)",
     )
 
 
@@ -137,12 +139,12 @@ def _declare_starting(command: argparse.ArgumentParser) -> None:
         type=Path,
         help="a checkpoint's prefix, file or folder (default: the model's own)",
     )
-    _repeatable(group, "--init", metavar="NODE", help="a node to run first, such as `init`")
-    _declare_readable(group)
+    repeatable(group, "--init", metavar="NODE", help="a node to run first, such as `init`")
+    declare_readable(group)
 
 
-def _declare_readable(group: Any) -> None:
-    _repeatable(
+def declare_readable(group: Any) -> None:
+    repeatable(
         group,
         "--allow-read",
         metavar="PATH",
@@ -150,11 +152,11 @@ def _declare_readable(group: Any) -> None:
     )
 
 
-def _repeatable(group: Any, name: str, *, metavar: str, help: str) -> None:
-    group.add_argument(name, metavar=metavar, action="append", default=[], help=help)
+def repeatable(group: Any, *names: str, metavar: str, help: str) -> None:
+    group.add_argument(*names, metavar=metavar, action="append", default=[], help=help)
 
 
-def _not_negative(text: str) -> float:
+def not_negative(text: str) -> float:
     try:
         number = float(text)
     except ValueError:
@@ -165,7 +167,7 @@ def _not_negative(text: str) -> float:
 
 
 def _positive(text: str) -> float:
-    if not (number := _not_negative(text)):
+    if not (number := not_negative(text)):
         raise argparse.ArgumentTypeError("expected a number above 0")
     return number
 

@@ -12,7 +12,7 @@ from tfir.compiler import formats, terminal
 from tfir.compiler.builder.elements import tensor_name
 from tfir.compiler.graph import Graph
 from tfir.compiler.inspection import endpoints
-from tfir.compiler.terminal import Progress
+from tfir.compiler.terminal import Progress, listed
 from tfir.dialects import collector, tfg
 from tfir.dialects.proto import tensors
 from tfir.dialects.proto.errors import InvalidArgumentError, NotFoundError, OpError, suggestion
@@ -79,7 +79,8 @@ class Names:
         try:
             return endpoints.find_tensor(self._graph, self.inputs.get(name, name))
         except OpError as error:
-            raise _refusal("feed", name, error, self.inputs) from None
+            inputs = (endpoints.short_name(each.value) for each in endpoints.inputs(self._graph))
+            raise _refusal("feed", name, error, self.inputs, inputs) from None
 
     def fetches(self, names: Sequence[str]) -> dict[str, str]:
         """The full name of each tensor, or of a node without one, by what to call its result."""
@@ -95,7 +96,9 @@ class Names:
         try:
             found = self._graph.find(self.outputs.get(name, name))
         except OpError as error:
-            raise _refusal("fetch", name, error, self.outputs) from None
+            found_outputs = endpoints.outputs(self._graph)
+            outputs = (endpoints.short_name(each.value) for each in found_outputs)
+            raise _refusal("fetch", name, error, self.outputs, outputs) from None
         if isinstance(found, tfg.NodeOp):
             return tensor_name(found.outputs[0]) if found.outputs else found.node_name
         return tensor_name(found)
@@ -105,25 +108,31 @@ class Names:
         return next(keys, endpoints.short_name(value))
 
 
-def _refusal(action: str, name: str, error: OpError, keys: Mapping[str, str]) -> OpError:
-    cause = error.message
+def _refusal(
+    action: str, name: str, error: OpError, keys: Mapping[str, str], likely: Iterable[str]
+) -> OpError:
+    """Points to the signature's keys, or else to a similar name, or else to the likely ones."""
+    cause, has_hint, _ = error.message.partition("; did you mean")
     if keys and name not in keys:
-        hint = suggestion(name, keys) or f"; the signature has {', '.join(map(repr, keys))}"
-        cause = f"{cause.partition('; did you mean')[0]}{hint}"
+        cause += suggestion(name, keys) or f"; the signature has {listed(map(repr, keys))}"
+    elif has_hint or not (choices := [*map(repr, likely)]):
+        cause = error.message
+    else:
+        cause += f"; try {listed(choices)}"
     return InvalidArgumentError(f"cannot {action}: {cause}")
 
 
 def _choose(
     signatures: Mapping[str, Message], key: str | None, is_optional: bool
 ) -> Message | None:
-    listed = ", ".join(map(repr, signatures)) or "none"
+    choices = ", ".join(map(repr, signatures)) or "none"
     if key is not None and key not in signatures:
-        raise NotFoundError(f"the model has no signature {key!r}; it has {listed}")
+        raise NotFoundError(f"the model has no signature {key!r}; it has {choices}")
     if key is None and len(signatures) == 1:
         return next(iter(signatures.values()))
     chosen = signatures.get(_DEFAULT_SIGNATURE if key is None else key)
     if chosen is None and signatures and not is_optional:
-        raise InvalidArgumentError(f"choose a signature with --signature: {listed}")
+        raise InvalidArgumentError(f"choose a signature with --signature: {choices}")
     return chosen
 
 

@@ -14,15 +14,12 @@ from tfir.compiler.cli.common import Names
 from tfir.compiler.graph import Graph
 from tfir.compiler.inspection import endpoints
 from tfir.compiler.session import Session
-from tfir.compiler.terminal import Progress
+from tfir.compiler.terminal import Progress, listed
 from tfir.dialects import tfg
 from tfir.dialects.proto import shapes
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import FailedPreconditionError, InvalidArgumentError
 from tfir.dialects.tf_type import dtype_of
-
-_TABLE_INITIALIZER = "init_all_tables"
-_MOST_LISTED = 10
 
 
 def main(options: Namespace, progress: Progress) -> int:
@@ -34,7 +31,8 @@ def main(options: Namespace, progress: Progress) -> int:
     feeds = _feeds(graph, names, fetches, options.feed)
     nodes = _needed(graph, fetches, feeds)
     _require_feeds(graph, names, [node for node in nodes if _is_unfed(node, feeds)])
-    _start_tables(graph, nodes, options)
+    if not options.init:
+        endpoints.start_tables(graph, nodes)
     readable = common.prepare_start(graph, options)
 
     progress.step("running")
@@ -62,14 +60,14 @@ def main(options: Namespace, progress: Progress) -> int:
 def _feeds(
     graph: Graph, names: Names, fetches: Mapping[str, str], arguments: list[str]
 ) -> dict[OpResult, Any]:
-    def only_input() -> str | None:
-        unfed = [node for node in _needed(graph, fetches, {}) if endpoints.is_placeholder(node)]
-        return names.input_name(unfed[0].outputs[0]) if len(unfed) == 1 else None
+    def required() -> list[str]:
+        unfed = filter(endpoints.is_placeholder, _needed(graph, fetches, {}))
+        return [names.input_name(node.outputs[0]) for node in unfed]
 
     def is_string(name: str) -> bool:
         return dtype_of(names.feed(name).type) is DType.string
 
-    given = feed_text.read_feeds(arguments, is_string, only_input)
+    given = feed_text.read_feeds(arguments, is_string, required)
     return {names.feed(name): value for name, value in [*names.defaults.items(), *given.items()]}
 
 
@@ -88,22 +86,14 @@ def _is_unfed(node: tfg.NodeOp, feeds: Mapping[OpResult, Any]) -> bool:
 def _require_feeds(graph: Graph, names: Names, unfed: list[tfg.NodeOp]) -> None:
     """One error for them all, in the names that `--feed` takes."""
     values = [node.outputs[0] for node in unfed]
-    listed = [
+    described = [
         f"{names.input_name(v)!r} ({dtype_of(v.type)} {shapes.describe(graph.static_shape(v))})"
-        for v in values[:_MOST_LISTED]
+        for v in values
     ]
-    if listed:
-        more = f" and {len(values) - len(listed)} more" if values[_MOST_LISTED:] else ""
+    if described:
         raise InvalidArgumentError(
-            f"the model needs a feed for {', '.join(listed)}{more}; add --feed NAME=VALUE"
+            f"the model needs a feed for {listed(described)}; add --feed NAME=VALUE"
         )
-
-
-def _start_tables(graph: Graph, nodes: list[tfg.NodeOp], options: Namespace) -> None:
-    """A frozen graph cannot say how it starts, but its table initializer has a customary name."""
-    is_told = graph.startup or options.init
-    if _TABLE_INITIALIZER in graph and not is_told and any("Table" in n.op_type for n in nodes):
-        graph.startup = [(_TABLE_INITIALIZER, {})]
 
 
 def _run(

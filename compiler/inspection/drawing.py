@@ -16,7 +16,7 @@ from tfir.compiler.graph import Graph
 from tfir.compiler.inspection import endpoints, scopes
 from tfir.compiler.inspection.scopes import Group
 from tfir.compiler.inspection.summary import parameter_count
-from tfir.compiler.terminal import counted, printable
+from tfir.compiler.terminal import counted, listed, printable
 from tfir.dialects import attr_value, tfg
 from tfir.dialects.proto import errors, shapes
 from tfir.dialects.tf_type import dtype_of, shape_of
@@ -120,6 +120,7 @@ def _labelled(graph: Graph, fetches: Iterable[Any]) -> dict[OpResult, str]:
 
 def _needed_view(graph: Graph, fetches: Iterable[Any]) -> "_View":
     outputs = _labelled(graph, fetches)
+    keys = {i.name: key for each in graph.signatures.values() for key, i in each.inputs.items()}
     if graph.library and outputs and not any(map(tfg.is_control, outputs)):
         module = graph.to_module()
         tfg.Interface((), [*map(tensor_name, outputs)]).attach(module)
@@ -127,12 +128,18 @@ def _needed_view(graph: Graph, fetches: Iterable[Any]) -> "_View":
         graph = Graph.from_module(module)
         outputs = {endpoints.find_tensor(graph, tensor_name(v)): key for v, key in outputs.items()}
     nodes = tfg.needed_nodes(map(node_of, outputs)) or order.in_order(graph.body.block)
-    return _View(nodes, {}, outputs, everything=False)
+    view = _View(nodes, {}, outputs, everything=False)
+    for node in filter(endpoints.is_placeholder, nodes):
+        if (value := node.outputs[0]) in view.inputs:
+            view.inputs[value] = keys.get(tensor_name(value), node.node_name)
+    return view
 
 
 def _function_view(graph: Graph, name: str, everything: bool) -> "_View":
     if name not in graph.library:
-        hint = errors.suggestion(name, graph.library)
+        hint = (
+            errors.suggestion(name, graph.library) or f"; it has {listed(map(repr, graph.library))}"
+        )
         raise errors.NotFoundError(f"function {name!r} is not in the library{hint}")
     function = graph.library[name]
     if function.is_generic:
@@ -242,11 +249,11 @@ class _Canvas:
             return self._end(group.label, nodes[0].outputs[0], _INPUT_COLOUR)
         counts = Counter(node.op_type for node in nodes)
         ops = sorted(counts, key=lambda op: (_kind(op), -counts[op]))
-        listed = [op if counts[op] == 1 else f"{counts[op]} {op}" for op in ops]
-        if len(listed) > _MOST_OPS_IN_LABEL:
-            listed[_MOST_OPS_IN_LABEL:] = ["…"]
-        is_named_after_op = listed == [group.label.rpartition("/")[2]]
-        lines = [group.label] if is_named_after_op else [group.label, ", ".join(listed)]
+        shown = [op if counts[op] == 1 else f"{counts[op]} {op}" for op in ops]
+        if len(shown) > _MOST_OPS_IN_LABEL:
+            shown[_MOST_OPS_IN_LABEL:] = ["…"]
+        is_named_after_op = shown == [group.label.rpartition("/")[2]]
+        lines = [group.label] if is_named_after_op else [group.label, ", ".join(shown)]
         if len(nodes) == 1:
             callees = (callee.symbol.data for callee in tfg.callees(nodes[0]))
             lines += (f"@{name}" for name in callees if name != nodes[0].op_type)

@@ -26,6 +26,7 @@ _RESULT_NAME = re.compile(
 _LOSS_NAME = re.compile(r"loss|cost\b|entropy|accuracy|metrics|regularizer", re.I)
 _KNOB_NAME = re.compile(r"keep|drop|rate|training|phase|len|mask|state", re.I)
 _PIVOTS = ("/switch_t", "/switch_f", "/pred_id")
+_TABLE_INITIALIZER = "init_all_tables"
 _RESULT_OPS = frozenset(("ArgMax", "Identity", "LogSoftmax", "Sigmoid", "Softmax", "TopKV2"))
 _BY_PRODUCT_OPS = frozenset(("Const", "Rank", "Shape", "Size", *order.EXITS, *order.SWITCHES))
 # The other outputs of these are for their gradients, or for control flow.
@@ -63,7 +64,7 @@ def inputs(graph: Graph) -> list[Input]:
     placeholders = (
         node.outputs[0]
         for node in tfg.nodes(graph.body, *order.PLACEHOLDERS)
-        if not _is_upkeep(node)
+        if not is_upkeep(node)
     )
     declared = (find_tensor(graph, name) for name in graph.interface.feeds)
     values = [each for each in dict.fromkeys((*declared, *placeholders)) if each not in internal]
@@ -100,9 +101,16 @@ def _declared(graph: Graph) -> list[OpResult]:
     for found in map(graph.find, names):
         if not isinstance(found, tfg.NodeOp):
             values.append(found)
-        elif not _is_upkeep(found):
+        elif not is_upkeep(found):
             values += _results(found)
     return [*dict.fromkeys(values)]
+
+
+def start_tables(graph: Graph, needed: Iterable[tfg.NodeOp]) -> None:
+    """A frozen graph cannot say how it starts, but its table initializer has a customary name."""
+    has_tables = _TABLE_INITIALIZER in graph and any("Table" in node.op_type for node in needed)
+    if has_tables and not graph.startup:
+        graph.startup = [(_TABLE_INITIALIZER, {})]
 
 
 def short_name(value: OpResult) -> str:
@@ -115,7 +123,7 @@ def _results(node: tfg.NodeOp) -> list[OpResult]:
     return [each for each in values if dtype_of(each.type) not in (DType.resource, DType.variant)]
 
 
-def _is_upkeep(node: tfg.NodeOp) -> bool:
+def is_upkeep(node: tfg.NodeOp) -> bool:
     """Whether the node initializes, updates, saves or reports on the model."""
     declared = signature.find(node.op_type)
     if declared is not None and declared.takes_references and declared.gives_references:
@@ -179,14 +187,13 @@ class _Flow:
         return found
 
     def can_be_result(self, node: tfg.NodeOp) -> bool:
-        is_excluded = (
-            self._loops[node] > 0 or node.op_type in order.PLACEHOLDERS or _is_upkeep(node)
-        )
+        is_plumbing = self._loops[node] > 0 or node.node_name.endswith(_PIVOTS)
+        is_excluded = is_plumbing or node.op_type in order.PLACEHOLDERS or is_upkeep(node)
         return not is_excluded and bool(_results(node))
 
     def is_doubtful(self, node: tfg.NodeOp) -> bool:
         """Whether it is a loss, or what TensorFlow leaves unused when it builds something else."""
-        if node in self._judging or node.node_name.endswith(_PIVOTS):
+        if node in self._judging:
             return True
         is_by_product = node.control.first_use is not None or node.op_type in _BY_PRODUCT_OPS
         return is_by_product and not _is_named(node)

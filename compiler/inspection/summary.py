@@ -126,8 +126,9 @@ def _signature(definition: Message) -> SignatureSummary:
 def parameter_count(node: tfg.NodeOp) -> int:
     """The elements of a variable, or of a constant that holds weights and not shapes or indices."""
     if node.op_type in VARIABLES:
-        shape = node.attrs.get("shape")
-        return 0 if shape is None else math.prod(size or 0 for size in shape)
+        shape, dtype = node.attrs.get("shape"), node.attrs.get("dtype")
+        is_counted = shape is not None and dtype is not None and not dtype.is_object
+        return math.prod(size or 0 for size in shape or ()) if is_counted else 0
     value = node.attributes.get("value")
     if node.op_type != "Const" or not isinstance(value, TensorAttr) or _is_initial_value(node):
         return 0
@@ -148,7 +149,7 @@ def _parameters(nodes: list[tfg.NodeOp]) -> Parameters:
         if count := parameter_count(node):
             is_constant = node.op_type == "Const"
             totals["constants" if is_constant else "variables"] += count
-            if (dtype := node.attrs.get("dtype")) is not None and not dtype.is_object:
+            if (dtype := node.attrs.get("dtype")) is not None:
                 totals["bytes"] += count * dtype.numpy.itemsize
     return Parameters(totals["constants"], totals["variables"], totals["bytes"])
 

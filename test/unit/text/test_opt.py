@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import tfir
+from commands import output_of
+from saved import FOLDER
 from tfir.compiler.feed_text import read_feeds
 from tfir.compiler.opt import main
 from tfir.errors import DataLossError, InvalidArgumentError
@@ -92,6 +94,7 @@ def test_a_contradiction_is_an_error_even_when_reprinting(opt):
         (["-p", "replace-rule"], "did you mean 'replace-relu'?"),
         (["-p", "replace-relu{with=3}"], "pass 'replace-relu'"),
         (["-p", "replace-relu{"], "pipeline"),
+        (["--tolerance", "nan"], "not negative"),
         (["-t", "onnx"], "invalid choice"),
         (["--load", "absent.py"], "cannot load absent.py"),
         (["--split-input-file", "-o", "a.pb"], "only MLIR text"),
@@ -162,6 +165,43 @@ def test_check_uses_the_given_inputs(opt):
     assert opt("--check", "--input", "x=[[1, 2, 3]]", "-p", "replace-relu{by=Abs}")[0] == 0
     _, _, error = opt("--check", "--input", "x=[[1, -2, 3]]", "-p", "replace-relu{by=Abs}")
     assert "0.0 became 2.0 at [0, 1] (1 of 3 values differ)" in error
+
+
+def test_check_takes_a_file_for_the_only_input(opt):
+    np.save("positive.npy", [[1, 2, 3]])
+    assert opt("--check", "--input", "positive.npy", "-p", "replace-relu{by=Abs}")[0] == 0
+
+
+def test_check_names_the_inputs_that_it_cannot_make_up(opt):
+    graph = tfir.Graph()
+    graph.op("DecodeWav", graph.placeholder("string", [], name="wav"))
+    status, _, error = opt("--check", text=str(graph))
+    assert status == 1 and "give --input a valid 'wav:0'" in error
+
+
+def test_check_leaves_a_saver_alone(opt):
+    graph = tfir.Graph()
+    y, prefix = graph.op("Neg", [1.0], name="y"), graph.constant("model")
+    save = graph.op("SaveV2", prefix, ["y"], [""], [graph.constant([1.0])], name="save/SaveV2")
+    graph.op("Identity", prefix, control_inputs=[save], name="save/control_dependency")
+    assert opt("--check", text=str(graph))[0] == 0
+    assert (
+        opt("--check", "--fetch", y.name, "--fetch", "save/control_dependency", text=str(graph))[0]
+        == 1
+    )
+
+
+def test_check_fills_tables_from_the_files_that_it_may_read(opt, capfd):
+    output_of("freeze", FOLDER / "tf1", "--signature", "find", "-o", "frozen.pb")
+    command = ["frozen.pb", "-p", "optimize", "--check"]
+    assert main(command) == 1
+    assert "--allow-read" in capfd.readouterr().err
+    assert main([*command, "--allow-read", str(FOLDER)]) == 0
+
+
+def test_a_saved_model_as_one_file_is_said_to_lack_its_weights(opt, capfd):
+    assert main([str(FOLDER / "tf2"), "-o", "graph.pb"]) == 0
+    assert "warning: the output will not hold the variables' values" in capfd.readouterr().err
 
 
 def test_feeds_from_literals_and_files(tmp_path, monkeypatch):

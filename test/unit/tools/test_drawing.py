@@ -61,6 +61,8 @@ def test_calls_are_opened_and_functions_can_be_drawn():
     dot = tfir.draw(graph, depth=9).dot
     assert "AssignAddVariableOp" not in dot  # only a control edge leads from it
     assert "Mul" in dot
+    assert r'label="x\nfloat32 [?, 2]"' in dot  # by its key in the signature
+    assert "it has '__inference" in error_of("draw", FOLDER / "tf2", "--function", "f")
     name = next(name for name in graph.library if name.startswith("__inference_affine"))
     assert r"x\nfloat32" in tfir.draw(graph, function=name).dot
     assert "did you mean" in error_of("draw", FOLDER / "tf2", "--function", name[:-1])

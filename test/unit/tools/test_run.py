@@ -100,9 +100,14 @@ def test_files_of_every_kind(echo, tmp_path):
     shutil.copy("plain.npy", "no extension")
     for feed in (
         *("x=plain.npy", "plain.npy", "x=no extension", "x:0=windows.json", "a=b.json"),
-        *("named.npz", "x=named.npz", "x=unnamed.npz"),
+        *("named.npz", "x=named.npz", "unnamed.npz", "x=unnamed.npz"),
     ):
         assert results(model, "--feed", feed) == {"y:0": value}, feed
+
+
+def test_several_arrays_need_names(echo):
+    np.savez("two.npz", 1, 2)
+    assert "its arrays have no names" in error_of("run", echo("int32"), "--feed", "two.npz")
 
 
 def test_a_later_feed_wins(echo):
@@ -150,6 +155,8 @@ def test_a_damaged_feed_is_a_short_error(echo, tmp_path):
         ((), "needs a feed for 'image' (float32 [?, 8, 8])"),
         (("--fetch", "digits"), "cannot fetch: 'digits' is not in the graph; did you mean 'digit'"),
         (("--feed", "imag=1"), "cannot feed: 'imag' is not in the graph; did you mean 'image'"),
+        (("--feed", "x=1"), "cannot feed: 'x' is not in the graph; try 'image'"),
+        (("--fetch", "y"), "cannot fetch: 'y' is not in the graph; try 'probabilities', 'digit'"),
         (("--feed", "image=[1]"), "expected shape [?, 8, 8], got [1]"),
         (("--feed", "image=[[1], [1, 2]]"), "feed 'image:0': cannot convert"),
         (("--feed", "image=[1, 2"), "is not a list such as"),

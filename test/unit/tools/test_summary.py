@@ -72,5 +72,19 @@ def test_nodes_inside_loops_are_no_outputs():
     assert not [name for name in names if "/while/" in name and "Exit" not in name]
 
 
+def test_the_pivots_of_a_conditional_are_no_outputs():
+    graph = tfir.Graph()
+    pivot = graph.op("Identity", graph.placeholder("bool", []), name="cond/pred_id")
+    graph.op("Identity", graph.op("Switch", pivot, pivot)[1], name="cond/switch_t")
+    graph.op("Cast", pivot, DstT="int32", name="y")
+    assert ranked(graph) == [("y:0", "")]
+
+
+def test_strings_are_no_parameters():
+    graph = tfir.Graph()
+    graph.variable(["a", "b"])
+    assert "Parameters\n  none" in str(tfir.summarize(graph))
+
+
 def test_an_empty_graph():
     assert "Inputs\n  none" in str(tfir.summarize(tfir.Graph()))
