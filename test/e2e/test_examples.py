@@ -3,12 +3,14 @@
 import importlib
 import os
 import signal
+import sys
 
 import numpy as np
 import pytest
 
 import tfir
 from commands import EXAMPLES
+from saved import FOLDER
 
 
 @pytest.fixture
@@ -21,6 +23,18 @@ def example(monkeypatch):
 def test_classify(example, capsys):
     example("classify").main()
     assert [line[0] for line in capsys.readouterr().out.splitlines()] == [*"0123456789"]
+
+
+def test_a_signature_compiles_on_the_worker(example):
+    pytest.importorskip("distributed")
+
+    def call(signature):
+        had_compiled = "llvmlite" in sys.modules
+        return had_compiled, signature(x=[[1, 2]], b=1)["y"].tolist(), "llvmlite" in sys.modules
+
+    serve = tfir.saved_model.load(FOLDER / "tf2", jit="always").signatures["serving_default"]
+    with example("batch_inference").connect(workers=1) as client:
+        assert client.submit(call, serve).result() == (False, [[3, 7]], True)
 
 
 def test_batch_inference_survives_a_killed_worker(example, monkeypatch, tmp_path):
