@@ -5,7 +5,6 @@ import math
 from xdsl.ir import SSAValue
 
 from tfir.dialects import tfg
-from tfir.dialects.tf_type import TensorAttr
 
 _ADDS = ("Add", "AddV2")
 _DIVIDES = ("Div", "RealDiv")
@@ -71,8 +70,7 @@ def _number(value: SSAValue, depth: int = 3) -> float | None:
     if node is None or not depth:
         return None
     if node.op_type == "Const":
-        attribute = node.attributes["value"]
-        tensor = attribute.data if isinstance(attribute, TensorAttr) else None
+        tensor = tfg.constant_value(node)
         is_number = tensor is not None and tensor.dtype.is_floating and not tensor.shape
         return float(tensor.array()) if tensor and is_number else None
     if node.op_type not in ("Sub", *_DIVIDES):

@@ -12,7 +12,7 @@ from tfir.dialects.proto import tensors
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import OpError
 from tfir.dialects.proto.tensors import TensorValue
-from tfir.dialects.tf_type import TensorAttr, dtype_of
+from tfir.dialects.tf_type import dtype_of
 from tfir.dialects.tfg.order import V1_CONTROL_FLOW
 from tfir.passes.edges import is_used
 from tfir.passes.evaluation import evaluate
@@ -52,9 +52,10 @@ class FoldConstants(ModulePass):
 
     def _fold(self, scope: Scope, node: tfg.NodeOp) -> None:
         constants = dict.fromkeys(filter(None, map(tfg.producer, node.inputs)))
-        attributes = {c.results[0]: c.attributes["value"] for c in constants if c not in scope.fed}
         given: dict[SSAValue, TensorValue] = {
-            value: a.data for value, a in attributes.items() if isinstance(a, TensorAttr)
+            c.results[0]: tensor
+            for c in constants
+            if c not in scope.fed and (tensor := tfg.constant_value(c))
         }
         if len(given) < len(constants) or scope.effects(node) or not node.outputs:
             return

@@ -18,6 +18,10 @@ from tfir.passes.edges import is_used
 from tfir.passes.library import CALLS
 from tfir.passes.scope import Scope
 
+MAX_GROWTH = 100
+"""How many times its size a module may grow to. Calls that fan out multiply it at each level."""
+_LEAST_SIZE = 100  # what a smaller module counts as
+
 
 @dataclass(frozen=True)
 class InlineFunctions(ModulePass):
@@ -26,7 +30,8 @@ class InlineFunctions(ModulePass):
     The body's effects start after all that the call waited for, and end before any of its results
     is used. A call stays if it is fed, or its function is recursive, generic, holds TF1 control
     flow, a custom op or state of its own, or would grow to over `max_nodes` nodes. A function
-    marked `_noinline` stays unless `force` is set.
+    marked `_noinline` stays unless `force` is set. All calls stay if the module would grow past
+    `MAX_GROWTH` times its size.
     """
 
     name = "inline-functions"
@@ -38,7 +43,7 @@ class InlineFunctions(ModulePass):
         if not functions:
             return
         reached = library.reachable(op)
-        inlinable = self._inlinable(functions)
+        inlinable = self._inlinable(op, functions)
         effects, interface = tfg.Effects(functions), tfg.Interface.of(op)
         # Callers go first, so that a function that vanishes into them is never itself expanded.
         graph = tfg.find_graph(op)
@@ -54,12 +59,11 @@ class InlineFunctions(ModulePass):
                 pending += [functions[name] for name in sorted(left)]
         library.erase_abandoned(op, reached)
 
-    def _inlinable(self, functions: Mapping[str, tfg.FuncOp]) -> dict[str, tfg.FuncOp]:
+    def _inlinable(
+        self, module: ModuleOp, functions: Mapping[str, tfg.FuncOp]
+    ) -> dict[str, tfg.FuncOp]:
         """Callees are settled before their callers, so recursive functions never are."""
-        calls = {
-            name: Counter(c.symbol.data for n in tfg.nodes(function) for c in tfg.callees(n))
-            for name, function in functions.items()
-        }
+        calls = {name: _calls(function) for name, function in functions.items()}
         callers = defaultdict(list)
         unsettled = {name: called.keys() & functions.keys() for name, called in calls.items()}
         for name, called in unsettled.items():
@@ -79,7 +83,17 @@ class InlineFunctions(ModulePass):
                 unsettled[caller].remove(name)
                 if not unsettled[caller]:
                     ready.append(caller)
+        # Each body that no caller absorbs is expanded where it stands.
+        roots = [calls[name] for name in functions if name not in sizes or name not in callers]
+        roots += [_calls(graph)] if (graph := tfg.find_graph(module)) else []
+        added = sum(sizes.get(name, 0) * count for each in roots for name, count in each.items())
+        if added > MAX_GROWTH * max(len(tfg.nodes(module)), _LEAST_SIZE):
+            return {}
         return {name: functions[name] for name in sizes}
+
+
+def _calls(body: tfg.GraphOp | tfg.FuncOp) -> Counter[str]:
+    return Counter(c.symbol.data for node in tfg.nodes(body) for c in tfg.callees(node))
 
 
 def _is_marked(function: tfg.FuncOp) -> bool:

@@ -10,7 +10,6 @@ from xdsl.ir import Operation, SSAValue
 from tfir.dialects import attr_value, collector, tfg
 from tfir.dialects.proto.dtypes import as_dtype
 from tfir.dialects.proto.tensors import Array, TensorValue
-from tfir.dialects.tf_type import TensorAttr
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.names import NamePool
 from tfir.dialects.tfg.ops import ARG_NAME, DEVICE
@@ -97,8 +96,7 @@ class Scope:
         node = tfg.producer(value, "Const")
         if node is None or node._operands or node in self.fed:
             return None
-        attribute = node.attributes["value"]
-        return attribute.data if isinstance(attribute, TensorAttr) else None
+        return tfg.constant_value(node)
 
     def absorbable(self, value: SSAValue, *op_types: str) -> tfg.NodeOp | None:
         """A value's producer, if it is of `op_types` and a user may read its inputs instead."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tfir.dialects.proto.errors import ResourceExhaustedError
 from tfir.dialects.proto.tensors import Array
+from tfir.runtime.executor import as_op_error
 from tfir.runtime.kernels.context import CURRENT_RUN, Run
 
 
@@ -23,15 +23,14 @@ def execute(
     try:
         with np.errstate(all="ignore"):
             results = plan(*lent)
+        given: set[int] = set()
+        return [_hand_over(result, given) for result in results]
+    except MemoryError as error:  # for native code's buffers, or the copy of a broadcast
+        raise as_op_error(error) from None
     finally:
         CURRENT_RUN.reset(token)
         for cleanup in run.cleanups:
             cleanup()
-    given: set[int] = set()
-    try:
-        return [_hand_over(result, given) for result in results]
-    except MemoryError as error:  # A broadcast takes no memory until it is copied here.
-        raise ResourceExhaustedError(str(error)) from None
 
 
 def _read_only(array: Array) -> Array:

@@ -24,7 +24,7 @@ _NUMPY = (np.generic, np.ndarray)
 
 # What NumPy raises when it is given arguments that a kernel did not check itself.
 _COMPLAINTS = (ArithmeticError, LookupError, TypeError, ValueError)
-KERNEL_FAILURES = (OpError, ModuleNotFoundError, MemoryError, RecursionError, *_COMPLAINTS)
+KERNEL_FAILURES = (OpError, ModuleNotFoundError, MemoryError, RuntimeError, *_COMPLAINTS)
 """What `as_op_error` makes sense of."""
 
 
@@ -94,5 +94,8 @@ def as_op_error(error: Exception) -> OpError:
         return UnimplementedError(f"it needs the module {error.name!r}, which is not installed")
     if isinstance(error, RecursionError):
         return ResourceExhaustedError("function calls are nested too deeply")
-    kind = ResourceExhaustedError if isinstance(error, MemoryError) else InvalidArgumentError
-    return kind(str(error) or type(error).__name__)
+    if isinstance(error, MemoryError):
+        return ResourceExhaustedError(str(error) or "out of memory")
+    if isinstance(error, RuntimeError):  # Parts of NumPy stop at rank 32.
+        return UnimplementedError(str(error))
+    return InvalidArgumentError(str(error) or type(error).__name__)

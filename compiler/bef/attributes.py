@@ -13,6 +13,7 @@ from tfir.compiler.bef.layout import MAX_NESTING, PADDING, Cursor, corrupt, padd
 from tfir.dialects import attr_value
 from tfir.dialects.proto import shapes, tensors
 from tfir.dialects.proto.errors import ResourceExhaustedError, UnimplementedError
+from tfir.dialects.proto.shapes import MAX_RANK
 from tfir.dialects.tf_type import TensorAttr
 from tfir.dialects.tfrt import attr_kinds as kinds
 from tfir.dialects.tfrt import dtypes
@@ -21,7 +22,6 @@ from tfir.dialects.tfrt.types import FuncAttr, ShapeAttr
 
 MAX_BYTES = (1 << 32) - 1
 """Sizes and offsets are 32-bit."""
-MAX_RANK = 254
 
 _HEADER = struct.Struct("<BBHI")  # alignment, element dtype, prefix size, total size
 _EMPTY = bytes(4)  # an empty array or aggregate, or a shape of unknown rank

@@ -10,6 +10,9 @@ from tfir.dialects.proto.messages import Message
 Shape: TypeAlias = tuple[int | None, ...] | None
 """`None` is an unknown rank, and a `None` inside is an unknown dimension."""
 
+MAX_RANK = 254
+"""TensorFlow's own limit. No longer vector is a shape."""
+
 
 def from_dims(dims: Sequence[int]) -> tuple[int | None, ...]:
     """The shape that TensorFlow writes as integers, with -1 for an unknown dimension."""

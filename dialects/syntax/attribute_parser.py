@@ -32,6 +32,9 @@ MAX_NESTING = 48
 """How deep attributes, types and regions may nest, all counted together."""
 MAX_ALIAS_GROWTH = 1 << 22
 """How many characters aliases may add to a text, beyond a hundred times its length."""
+MAX_INTEGER_BITS = 1024
+MAX_BUILTIN_SPLAT = 4096
+"""xDSL spells out a splat of a type that TensorFlow lacks, such as `index`. Ours stay short."""
 
 # Text that is surely one whole type or attribute, so that it can be looked up without parsing it.
 _TENSOR_TYPE = re.compile(r"tensor<[\w?*]++>")
@@ -90,6 +93,13 @@ class AttributeParser(parser.Parser):
         if type is not None and not isinstance(type, TypeAttribute):
             self.raise_error("expected a type, got an attribute")
         return type if type is None else tf_type.interned(type)
+
+    def _parse_optional_integer_or_float_type(self) -> TypeAttribute | None:
+        start = self.pos
+        type = super()._parse_optional_integer_or_float_type()
+        if isinstance(type, IntegerType) and type.bitwidth > MAX_INTEGER_BITS:
+            self.raise_error(f"an integer type may have at most {MAX_INTEGER_BITS} bits", start)
+        return type
 
     def parse_shape_dimension(self, allow_dynamic: bool = True) -> int:
         if (size := super().parse_shape_dimension(allow_dynamic)) >= 1 << 63:
@@ -157,6 +167,9 @@ class AttributeParser(parser.Parser):
             self.raise_error(f"a constant needs a fully known shape, got {type}", match.start())
         dtype = tf_type.dtype_of(type)
         if dtype is None and isinstance(type.element_type, IntegerType | IndexType):
+            if type.element_count() > max(MAX_BUILTIN_SPLAT, len(match[1])):
+                cause = f"a splat of {type.element_type} may have {MAX_BUILTIN_SPLAT} elements"
+                self.raise_error(cause, match.start())
             self._resume_from(match.start() + len("dense"))
             return self._parse_builtin_dense_attr()
         if dtype is None or (dtype.is_object and dtype.name != "string"):

@@ -1,6 +1,7 @@
 """The `tfg` dialect: a GraphDef as IR, one op for each node. It is the only IR that runs."""
 
 from tfir.dialects.tfg.edit import constant as constant
+from tfir.dialects.tfg.edit import constant_value as constant_value
 from tfir.dialects.tfg.edit import copy_node as copy_node
 from tfir.dialects.tfg.edit import create_node as create_node
 from tfir.dialects.tfg.edit import erase_nodes as erase_nodes

@@ -10,7 +10,7 @@ from tfir.dialects import attr_value
 from tfir.dialects.proto import tensors
 from tfir.dialects.proto.errors import InvalidArgumentError, NotFoundError
 from tfir.dialects.proto.messages import Message
-from tfir.dialects.tf_type import CONTROL, dtype_of, tensor_type
+from tfir.dialects.tf_type import CONTROL, TensorAttr, dtype_of, tensor_type
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.ops import ARG_NAME, NAME, FuncOp, NodeOp, ReturnOp, node_class
 
@@ -75,6 +75,14 @@ def constant(
     """A detached Const node."""
     tensor = value if isinstance(value, tensors.TensorValue) else tensors.from_array(value)
     return create_node("Const", name, (), {"dtype": tensor.dtype, "value": tensor}, controls)
+
+
+def constant_value(node: NodeOp) -> tensors.TensorValue | None:
+    """What a Const gives; None if that is opaque, or is not of its dtype and so fails to run."""
+    held = node.attributes["value"]
+    if isinstance(held, TensorAttr) and held.data.dtype is dtype_of(node.attributes["dtype"]):
+        return held.data
+    return None
 
 
 def copy_node(node: NodeOp, operands: Iterable[SSAValue]) -> NodeOp:

@@ -140,6 +140,9 @@ def _quoted(text: bytes) -> str:
 def _expand(args: list[Message], values: Mapping[str, Message]) -> tuple[Port, ...]:
     ports: list[Port] = []
     for arg in args:
+        for name in filter(None, (arg.type_list_attr, arg.number_attr, arg.type_attr)):
+            if name not in values:
+                raise InvalidArgumentError(f"{arg.name!r} needs an undeclared attribute {name!r}")
         if arg.type_list_attr:
             numbers = values[arg.type_list_attr].list.type
         else:

@@ -19,10 +19,10 @@ from xdsl.utils.exceptions import VerifyException
 
 from tfir.dialects import attr_value
 from tfir.dialects.proto.errors import OpError
+from tfir.dialects.tfg.signature import MAX_PORTS
 from tfir.dialects.tfrt import attr_kinds, attr_lowering
 from tfir.dialects.tfrt.base import KernelOp, layouts, locate
 
-MAX_RESULTS = 1 << 20
 NO_PAIRS: Attribute = ArrayAttr(())
 NODE_NAME = "_node_name"
 """The TensorFlow attribute that names the node which an op lowers to."""
@@ -219,6 +219,6 @@ def _parse_result_count(parser: Parser) -> int:
         return 0
     start = parser.pos
     count = parser.parse_integer(allow_boolean=False, allow_negative=False)
-    if count > MAX_RESULTS:
-        parser.raise_error(f"an op may have at most {MAX_RESULTS} results", start)
+    if count > MAX_PORTS:
+        parser.raise_error(f"an op may have at most {MAX_PORTS} results", start)
     return count

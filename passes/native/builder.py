@@ -31,6 +31,7 @@ NATIVE_DTYPES = frozenset(
 _PREDICATES = ("equal", "unequal", "less", "at_most")
 _IN_VECTORS = ("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "erfc")  # for float32
 _FROM_C_LIBRARY = (*_IN_VECTORS, "sin", "cos", "pow", "fmod")
+_MOST_ELEMENTS = 1 << 32
 _MOST_C_CALLS = 2048  # beyond this, NumPy's vector code is worth leaving native code for
 
 
@@ -190,6 +191,8 @@ class Builder:
         blocks: Sequence[Block] = (),
     ) -> list[Tensor]:
         views = [self._view(tensor) for tensor in inputs]
+        # Buffers are reserved ahead, even those of a branch that is never taken.
+        unless(all(math.prod(dims) <= _MOST_ELEMENTS for _, dims in results), "it is too large")
         op: Operation = kind.create(
             operands=[view.value for view in views],
             result_types=[array_type(*result) for result in results],

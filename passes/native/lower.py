@@ -14,7 +14,7 @@ from tfir.dialects import attr_value, collector, locations, tfg
 from tfir.dialects.prim import ops
 from tfir.dialects.prim.attributes import type_of
 from tfir.dialects.proto.dtypes import DType
-from tfir.dialects.proto.errors import InvalidArgumentError, OpError, UnimplementedError
+from tfir.dialects.proto.errors import InvalidArgumentError, UnimplementedError
 from tfir.dialects.proto.tensors import Array
 from tfir.dialects.tf_type import FuncAttr, dtype_of, shape_of
 from tfir.dialects.tfg import signature
@@ -24,7 +24,7 @@ from tfir.passes.native.builder import Builder, Dims, NotConstant, Tensor, Unsup
 from tfir.passes.native.extract import graph_to_function
 from tfir.passes.native.rules.lists import Rows
 from tfir.passes.native.rules.table import LENIENT, RULES, Refused, Site
-from tfir.runtime.executor import as_value, dereference
+from tfir.runtime.executor import KERNEL_FAILURES, as_op_error, as_value, dereference
 from tfir.runtime.kernels.registry import Kernel
 from tfir.runtime.planner import Planner, boundary, needed
 
@@ -33,7 +33,7 @@ VARIABLE_READS = frozenset(
 )
 """Lowering takes a variable's present value as a constant. Its caller must watch for changes."""
 
-_DEEPEST_CALL = 24
+DEEPEST_CALL = 24
 _MOST_NODES = 500_000
 _LARGEST_STATIC = 16
 
@@ -155,7 +155,7 @@ class _Lowering:
         return function
 
     def call(self, callee: FuncAttr, arguments: Sequence[Any]) -> list[Any]:
-        unless(self._depth < _DEEPEST_CALL and self._nodes < _MOST_NODES, "calls nest too deeply")
+        unless(self._depth < DEEPEST_CALL and self._nodes < _MOST_NODES, "calls nest too deeply")
         self._depth += 1
         try:
             results, causes = self.body(self.function(callee), arguments)
@@ -190,8 +190,8 @@ class _Lowering:
             outputs = self._outputs(Site(self, node, inputs))
         except Unsupported as reason:
             return Refused(node, reason)
-        except (OpError, ArithmeticError, LookupError, MemoryError, TypeError, ValueError) as error:
-            return Refused(node, Unsupported(str(error)))  # a branch that NumPy did not take
+        except KERNEL_FAILURES as error:  # a branch that NumPy did not take
+            return Refused(node, Unsupported(as_op_error(error).message))
         own = Unsupported("this output has no native code")
         outputs += [Refused(node, own)] * (len(node.results) - 1 - len(outputs))
         # A refusal from inside a called function is, to the caller's function, the call's.

@@ -18,7 +18,7 @@ from tfir.dialects.tfg.order import PLACEHOLDERS, V1_CONTROL_FLOW, sort_block
 from tfir.dialects.tfg.verify import is_reference
 from tfir.passes.native.builder import NATIVE_DTYPES
 from tfir.passes.native.extract import extract, graph_to_function
-from tfir.passes.native.lower import VARIABLE_READS, can_fold
+from tfir.passes.native.lower import DEEPEST_CALL, VARIABLE_READS, can_fold
 from tfir.passes.native.rules.table import RULES
 from tfir.runtime.planner import boundary, needed
 
@@ -76,7 +76,7 @@ class Outliner:
         sort_block(function.block)
         return regions
 
-    def _is_repeatable(self, node: tfg.NodeOp) -> bool:
+    def _is_repeatable(self, node: tfg.NodeOp, depth: int = 0) -> bool:
         """A region may run twice, when a check fails, so it must leave no trace."""
         declared = signature.find(node.op_type)
         if declared is None or node.op_type in V1_CONTROL_FLOW or node.op_type in PLACEHOLDERS[:2]:
@@ -84,14 +84,16 @@ class Outliner:
         if node.op_type in VARIABLE_READS or any(map(is_reference, node.inputs)):
             return self._variables_are_constant and not declared.takes_references
         if declared.calls:
-            return all(self._calls_repeatable(callee.symbol.data) for callee in tfg.callees(node))
+            names = (callee.symbol.data for callee in tfg.callees(node))
+            return depth < DEEPEST_CALL and all(self._calls_repeatable(n, depth) for n in names)
         return node.op_type in RULES or not (declared.is_stateful or declared.takes_references)
 
-    def _calls_repeatable(self, name: str) -> bool:
+    def _calls_repeatable(self, name: str, depth: int) -> bool:
         if name not in self._repeatable:
             self._repeatable[name] = False  # until proven, which recursion never is
             if (function := self._library.get(name)) is not None:
-                self._repeatable[name] = all(map(self._is_repeatable, needed(*boundary(function))))
+                nodes = needed(*boundary(function))
+                self._repeatable[name] = all(self._is_repeatable(n, depth + 1) for n in nodes)
         return self._repeatable[name]
 
     def _stages(

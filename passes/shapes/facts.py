@@ -10,13 +10,11 @@ import numpy as np
 from tfir.dialects.proto import shapes
 from tfir.dialects.proto.dtypes import DType, as_dtype
 from tfir.dialects.proto.errors import InvalidArgumentError
-from tfir.dialects.proto.shapes import Shape
+from tfir.dialects.proto.shapes import MAX_RANK, Shape
 from tfir.dialects.proto.tensors import Array
 
 Dims: TypeAlias = tuple[int | None, ...]
 
-MAX_RANK = 254
-"""TensorFlow's own limit. No longer vector is a shape."""
 MAX_ARRAY_RANK = 32
 """The highest rank that all of NumPy handles. Constants beyond it are not looked into."""
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from tfir.dialects.proto import shapes
 from tfir.dialects.proto.dtypes import DType
-from tfir.dialects.tf_type import TensorAttr
-from tfir.dialects.tfg import NodeOp
+from tfir.dialects.tfg import NodeOp, constant_value
 from tfir.passes.shapes.facts import (
     MAX_ARRAY_RANK,
     Dims,
@@ -29,10 +28,8 @@ from tfir.runtime.kernels.shape import reshaped, squeezed
 
 @rule("Const HostConst")
 def const(node: NodeOp) -> Outputs:
-    attribute = node.attributes["value"]
-    if not isinstance(attribute, TensorAttr):
+    if (tensor := constant_value(node)) is None:
         raise Unknown
-    tensor = attribute.data
     if len(tensor.shape) > MAX_ARRAY_RANK:
         return tensor.shape
     stored = tensor.stored()

@@ -2,9 +2,9 @@
 
 from tfir.dialects.proto import shapes
 from tfir.dialects.proto.dtypes import DType
-from tfir.dialects.proto.shapes import Shape
+from tfir.dialects.proto.shapes import MAX_RANK, Shape
 from tfir.dialects.tfg import NodeOp
-from tfir.passes.shapes.facts import MAX_RANK, Fact
+from tfir.passes.shapes.facts import Fact
 from tfir.passes.shapes.table import Outputs, rule
 
 

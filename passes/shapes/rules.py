@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from tfir.dialects import tfg
 from tfir.dialects.proto.errors import OpError
+from tfir.dialects.proto.shapes import MAX_RANK
 from tfir.dialects.tf_type import dtype_of
 from tfir.passes.shapes import arithmetic, indexing, layout, lists, neural  # noqa: F401
-from tfir.passes.shapes.facts import MAX_RANK, Dims, Fact, Unknown
+from tfir.passes.shapes.facts import Dims, Fact, Unknown
 from tfir.passes.shapes.table import RULES
 
 

@@ -187,9 +187,13 @@ class _Maker:
         return module
 
 
+def random_module(random):
+    return _Maker(random).module()
+
+
 FEEDS = ["x:0", "y:0"]
 FETCHES = ["out:0", "out:1", "out:2"]
-modules = st.randoms(use_true_random=True).map(lambda random: _Maker(random).module())
+modules = st.randoms(use_true_random=True).map(random_module)
 
 
 def results(graph):

@@ -11,6 +11,7 @@ from tfir.dialects.proto.dtypes import DType
 from tfir.passes.native.builder import Builder, Dims, Tensor, Unsupported, unless
 from tfir.passes.native.rules.indexing import gather
 from tfir.passes.native.rules.table import Site, rule
+from tfir.runtime.kernels.elements import shape_from_tensor
 
 
 @attrs.frozen(eq=False)
@@ -60,24 +61,30 @@ def _rows(value: Any) -> Rows:
     return value
 
 
-def _shape(tensor: Tensor) -> shapes.Shape:
-    return shapes.from_dims(tensor.static.tolist()) if tensor.rank else None
+def _fitting(rows: Rows, element_shape: Any) -> Rows:
+    """The list, if the shape that an op is told does not contradict that of its elements."""
+    if isinstance(element_shape, Tensor):
+        told = shape_from_tensor(element_shape.static)
+        unless(shapes.compatible(rows.element_shape, told), "the elements have another shape")
+    return rows
 
 
 @rule("TensorListReserve")
 def reserve(site: Site, element_shape: Tensor, length: Tensor) -> Rows:
-    return Rows(length.static.item(), site["element_dtype"], _shape(element_shape))
+    return Rows(
+        length.static.item(), site["element_dtype"], shape_from_tensor(element_shape.static)
+    )
 
 
 @rule("TensorListFromTensor")
 def from_tensor(site: Site, stacked: Tensor, element_shape: Tensor) -> Rows:
-    return Rows.of(stacked)
+    return _fitting(Rows.of(stacked), element_shape)
 
 
 @rule("TensorListGetItem", "TensorListGather", lenient=True)
 def get_item(site: Site, rows: Any, index: Any, element_shape: Any) -> Tensor:
     unless(isinstance(index, Tensor), "the index has no native code")
-    return _rows(rows).read(index)
+    return _fitting(_rows(rows), element_shape).read(index)
 
 
 @rule("TensorListSetItem", lenient=True)
@@ -88,7 +95,7 @@ def set_item(site: Site, rows: Any, index: Any, item: Any) -> Rows:
 
 @rule("TensorListStack", lenient=True)
 def stack(site: Site, rows: Any, element_shape: Any) -> Tensor:
-    return _rows(rows).read(None)
+    return _fitting(_rows(rows), element_shape).read(None)
 
 
 @rule("TensorListLength", "TensorArraySizeV3", lenient=True)

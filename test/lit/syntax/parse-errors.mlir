@@ -115,3 +115,13 @@ module attributes {a = [[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[
 #d = [#c, #c, #c, #c, #c, #c, #c, #c, #c, #c, #c, #c, #c, #c, #c, #c, #c, #c, #c, #c]
 // expected-error @+1 {{the aliases expand past the limit}}
 #e = [#d, #d, #d, #d, #d, #d, #d, #d, #d, #d, #d, #d, #d, #d, #d, #d, #d, #d, #d, #d]
+
+// -----
+
+// expected-error @+1 {{an integer type may have at most 1024 bits}}
+module attributes {a = 1 : i1099511627776} {}
+
+// -----
+
+// expected-error @+1 {{a splat of index may have 4096 elements}}
+module attributes {a = dense<1> : tensor<1000000000000xindex>} {}

@@ -6,6 +6,7 @@ import pytest
 import tfir
 from ops import assert_tensor, run_op
 from saved import FOLDER
+from table_writer import table_of
 from tfir.dialects.proto import messages
 from tfir.errors import DataLossError, InvalidArgumentError, NotFoundError, OpError
 from tfir.runtime.checkpoint import slices, table
@@ -36,21 +37,7 @@ def restore_all(prefix):
 
 
 def write_index(prefix, entries):
-    """A table of one block, with right checksums, so that only its entries can be at fault."""
-
-    def varint(number):
-        return messages.BundleEntryProto(offset=number).SerializeToString()[1:] or b"\0"
-
-    def block(pairs):
-        body = b"".join(b"\0" + varint(len(k)) + varint(len(v)) + k + v for k, v in pairs)
-        body += bytes(4) + (1).to_bytes(4, "little") + b"\0"
-        return body + table.checksum(body).to_bytes(4, "little")
-
-    data = block(sorted(entries.items()))
-    index = block([(b"~", varint(0) + varint(len(data) - 5))])
-    footer = (b"\0\0" + varint(len(data)) + varint(len(index) - 5)).ljust(40, b"\0")
-    magic = (FOLDER / "bundle.index").read_bytes()[-8:]
-    prefix.with_suffix(".index").write_bytes(data + index + footer + magic)
+    prefix.with_suffix(".index").write_bytes(table_of(entries))
 
 
 @pytest.mark.parametrize("name", ["bundle", "tables-?????-of-00002"])
