@@ -11,6 +11,7 @@ import numpy as np
 from tfir.compiler import files
 from tfir.dialects.proto.errors import DataLossError, InvalidArgumentError, NotFoundError
 from tfir.dialects.proto.tensors import Array, string_array
+from tfir.runtime import git_lfs
 
 JOINED, LENGTHS = "#bytes", "#lengths"
 """In a .npz, these suffixes mark the two arrays that hold a tensor of any strings exactly."""
@@ -107,7 +108,8 @@ def _literal(text: str) -> Any:
 
 def _read_file(path: str) -> Any:
     with files.opened(path) as stream:
-        is_numpy = stream.read(6).startswith(_NUMPY_STARTS)
+        git_lfs.refuse_pointer(head := stream.read(64), files.display_name(path))
+        is_numpy = head.startswith(_NUMPY_STARTS)
         stream.seek(0)
         return _read_numpy(stream, path) if is_numpy else _read_json(stream.read(), path)
 

@@ -3,6 +3,7 @@
 import re
 
 from tfir.dialects.proto.errors import DataLossError
+from tfir.runtime import git_lfs
 
 HEAD = 4096
 """How many of a file's first bytes tell what it is."""
@@ -13,11 +14,6 @@ _TEXT_START = rb"(?:\xef\xbb\xbf)?\s*+"
 
 # How a file starts, what it then is, and the next step.
 _KINDS = (
-    (
-        _TEXT_START + rb"version https://git-lfs",
-        "a Git LFS pointer, not the model",
-        "fetch the model with `git lfs pull`",
-    ),
     (
         _TEXT_START + rb"(?i:<!doctype html|<html|<head|<\?xml|<!--)",
         "an HTML page, not the model",
@@ -64,6 +60,7 @@ def refuse_foreign(data: bytes, name: str) -> None:
         raise DataLossError("the file is empty").at(name)
     if re.match(rb"\n.{1,300}\x12", data, re.DOTALL):
         return  # a node's name and then its op; compiling the patterns would slow every start
+    git_lfs.refuse_pointer(data, name)
     for start, what, next_step in _KINDS:
         if re.match(start, data[:HEAD], re.DOTALL):
             raise refusal(what, next_step, name)

@@ -13,6 +13,7 @@ from tfir.dialects.proto.errors import DataLossError, NotFoundError
 from tfir.dialects.proto.messages import Message
 
 FILE_NAMES = ("saved_model.pb", "saved_model.pbtxt")
+_MODEL_SUFFIXES = (".pb", ".pbtxt", ".meta", ".h5", ".keras", ".onnx", ".tflite")
 _INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 _ASSET_COLLECTION = "saved_model_assets"
@@ -27,6 +28,7 @@ def model_file(path: Path) -> Path:
         if (path / name).exists():
             return path / name
     inner = sorted(file.parent.name for name in FILE_NAMES for file in path.glob(f"*/{name}"))
+    inner = inner or sorted(file.name for file in path.glob("*") if file.suffix in _MODEL_SUFFIXES)
     hint = f"; did you mean {str(path / inner[-1])!r}?" if inner else ""
     raise NotFoundError(f"the folder has no {' or '.join(FILE_NAMES)}{hint}").at(str(path))
 

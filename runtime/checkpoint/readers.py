@@ -44,7 +44,7 @@ def reading(what: str) -> Iterator[None]:
     try:
         yield
     except (DataLossError, InvalidArgumentError) as error:
-        raise DataLossError(f"{what}: {error.message}") from None
+        raise DataLossError(f"{what}: {error.message}").at(error.location) from None
     except (DecodeError, ValueError):
         raise DataLossError(f"{what}: a record does not parse") from None
 

@@ -15,6 +15,7 @@ from tfir.dialects.proto.errors import (
     PermissionDeniedError,
 )
 from tfir.dialects.proto.tensors import Array
+from tfir.runtime import git_lfs
 from tfir.runtime.kernels.arguments import scalar
 from tfir.runtime.kernels.context import CURRENT_RUN, Context
 from tfir.runtime.kernels.registry import Kernel, kernel
@@ -85,6 +86,7 @@ def open_file(
         if not stat.S_ISREG(path.stat().st_mode):  # a pipe or a device might never end
             raise FailedPreconditionError(f"{str(path)!r} is not a regular file")
         with path.open("rb") as file:
+            git_lfs.refuse_pointer(file.peek(), str(path))
             yield file
     except (FileNotFoundError, NotADirectoryError):
         raise NotFoundError(f"there is no file {str(path)!r}") from None
