@@ -1,5 +1,6 @@
 """From nodes to the steps of a plan: their order, their slots, and which values are special."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
@@ -19,6 +20,9 @@ from tfir.runtime.kernels.registry import Kernel
 # These pass a reference variable's memory on, so what reads their output later sees the writes
 # in between. TF1 graphs rely on that: a variable is read through one Identity, made along with it.
 _ALIASING = frozenset(("Enter", "Identity", "Switch"))
+
+_WAITING = re.compile("Dequeue|Peek|Unstage|TakeMany|TakeGradient")
+"""The ops that wait for what another op gives."""
 
 _ENTANGLED = "a loop that needs one of its own results to start is not supported"
 
@@ -182,7 +186,7 @@ def _runs_late(op_type: str) -> bool:
     declared = signature.find(op_type)
     if declared is None or op_type.startswith("Ref"):
         return False
-    return op_type.startswith("QueueDequeue") or (
+    return _WAITING.search(op_type) is not None or (
         declared.takes_references and declared.gives_references
     )
 
