@@ -18,6 +18,7 @@ from tfir.runtime.kernels.windows import channels_first
 # The ops that are linear in their second input, and the rank that it must have.
 _LINEAR = {"BatchMatMulV2": 2, "Conv2D": 4, "Conv3D": 5, "DepthwiseConv2dNative": 4, "MatMul": 2}
 _BATCH_NORMS = ("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
+_AFFINE = ("Add", "AddV2", "BiasAdd", "Div", "Mul", "RealDiv", "Sub", *_BATCH_NORMS)
 _SMALL = 1 << 14
 """Weights of up to this many elements may be copied, or expanded from a splat."""
 
@@ -80,7 +81,9 @@ def _fold(scope: Scope, node: tfg.NodeOp, weights: TensorValue) -> None:
     last, steps, total = node, 0, _Affine(np.ones(layout.channels), np.zeros(layout.channels))
     while scope.is_private(last) and last.results[0].first_use:
         (user,) = users(last)
-        if not isinstance(user, tfg.NodeOp) or user in scope.fed or user.control_inputs:
+        if not isinstance(user, tfg.NodeOp) or user.op_type not in _AFFINE:
+            break
+        if user in scope.fed or user.control_inputs:
             break
         if (step := _as_affine(scope, user, last.results[0], layout)) is None:
             break
