@@ -118,17 +118,16 @@ def _inline_all(scope: Scope, inlinable: Mapping[str, tfg.FuncOp]) -> None:
     pending = in_order(scope.body.block)
     for call in pending:
         if call.parent is not None and call not in scope.fed:
-            function = inlinable.get(_callee(call))
+            function = _callee(call, inlinable)
             if function is not None and _fits(call, function):
                 pending += _inline(scope, call, function)
     scope.close()
 
 
-def _callee(node: tfg.NodeOp) -> str:
+def _callee(node: tfg.NodeOp, functions: Mapping[str, tfg.FuncOp]) -> tfg.FuncOp | None:
     if node.op_type in CALLS:
-        name: str = node.attrs["f"].symbol.data
-        return name
-    return "" if signature.find(node.op_type) else node.op_type
+        return functions.get(node.attrs["f"].symbol.data)
+    return None if signature.find(node.op_type) else functions.get(node.op_type)
 
 
 def _fits(call: tfg.NodeOp, function: tfg.FuncOp) -> bool:

@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import (
     AnyFloat,
     BytesAttr,
     DenseArrayBase,
+    FloatAttr,
     IndexType,
     IntegerType,
     TensorType,
@@ -125,6 +126,8 @@ class AttributeParser(parser.Parser):
         except OpError as error:
             self.raise_error(error.message, start)
         attribute = super().parse_optional_attribute()
+        if isinstance(attribute, FloatAttr) and attribute.type.bitwidth > 64:
+            self.raise_error("a float may have at most 64 bits", start)
         if isinstance(attribute, ShapeAttr) and (written := self._shape_spelling(start)):
             return attribute.spelled(written)
         return attribute

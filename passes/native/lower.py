@@ -19,8 +19,17 @@ from tfir.dialects.proto.tensors import Array
 from tfir.dialects.tf_type import FuncAttr, dtype_of, shape_of
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.ops import ARG_NAME
+from tfir.dialects.tfg.order import MERGES
 from tfir.passes.native import rules as _rules  # noqa: F401 - fills the table
-from tfir.passes.native.builder import Builder, Dims, NotConstant, Tensor, Unsupported, unless
+from tfir.passes.native.builder import (
+    NATIVE_DTYPES,
+    Builder,
+    Dims,
+    NotConstant,
+    Tensor,
+    Unsupported,
+    unless,
+)
 from tfir.passes.native.extract import graph_to_function
 from tfir.passes.native.rules.lists import Rows
 from tfir.passes.native.rules.table import LENIENT, RULES, Refused, Site
@@ -36,6 +45,7 @@ VARIABLE_READS = frozenset(
 DEEPEST_CALL = 24
 _MOST_NODES = 500_000
 _LARGEST_STATIC = 16
+_NOT_RETURNED = "is empty, or has a type without native code"
 
 
 @dataclass(frozen=True)
@@ -63,7 +73,7 @@ class LowerToPrim(ModulePass):
             )
         except NoNativeCode as refusal:
             if not refusal.causes:
-                raise UnimplementedError("an empty placeholder is fetched") from None
+                raise UnimplementedError(f"a fetched placeholder {_NOT_RETURNED}") from None
             first = refusal.causes[0]
             raise first.node.locate(UnimplementedError(str(first.reason))) from None
         tfg.erase_nodes(op.ops)
@@ -97,17 +107,21 @@ def lower(
     with collector.paused(), np.errstate(all="ignore"):
         results, causes = lowering.body(function, inputs)
     for value, result in zip(function.terminator.inputs, results, strict=True):
-        is_list, node = isinstance(result, Rows), tfg.producer(value)
+        node = tfg.producer(value)
         if isinstance(result, Refused):
             causes.append(result)
-        elif node is not None and (is_list or not result.size):
-            causes.append(Refused(node, Unsupported("the result is a list, or is empty")))
-    if causes or not all(result.size for result in results):
+        elif node is not None and not _can_be_returned(result):
+            causes.append(Refused(node, Unsupported(f"the result {_NOT_RETURNED}")))
+    if causes or not all(map(_can_be_returned, results)):
         reasons = (cause.reason for cause in causes)
         static = (_small_sources(r.tensor, builder) for r in reasons if isinstance(r, NotConstant))
         raise NoNativeCode(causes, frozenset().union(*static))
     builder.emit(ops.YieldOp, results)
     return builder.function
+
+
+def _can_be_returned(result: Tensor | Rows) -> bool:
+    return isinstance(result, Tensor) and result.size > 0 and result.dtype in NATIVE_DTYPES
 
 
 def _small_sources(tensor: Tensor, builder: Builder) -> frozenset[int]:
@@ -173,6 +187,10 @@ class _Lowering:
         values: dict[SSAValue, Any] = dict(zip(feeds, arguments, strict=True))
         for node in needed(feeds, fetches, targets):
             self._nodes += 1
+            if node.op_type in MERGES:  # One of its inputs may come from later in a loop.
+                refusal = Refused(node, Unsupported("TF1 control flow has no native code"))
+                values.update(dict.fromkeys(node.results, refusal))
+                continue
             inputs = [values[value] for value in node.inputs]
             blockers = [values.get(value) for value in node.control_inputs]
             blockers += () if node.op_type in LENIENT else inputs

@@ -125,3 +125,8 @@ module attributes {a = 1 : i1099511627776} {}
 
 // expected-error @+1 {{a splat of index may have 4096 elements}}
 module attributes {a = dense<1> : tensor<1000000000000xindex>} {}
+
+// -----
+
+// expected-error @+1 {{a float may have at most 64 bits}}
+module attributes {a = 2.0 : f80} {}
