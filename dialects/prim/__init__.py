@@ -22,6 +22,7 @@ Prim = Dialect(
         ops.MapOp,
         ops.ReduceOp,
         ops.RepeatOp,
+        ops.SweepOp,
         ops.TakeOp,
         ops.UpdateOp,
         ops.WhileOp,

@@ -32,7 +32,11 @@ class Term(NamedTuple):
 
 
 class Kernel(NamedTuple):
-    """Evaluates `terms` at every point of `shape`. At most one of them is a reduction."""
+    """Evaluates `terms` at every point of `shape`. At most one of them is a reduction.
+
+    With `reduced` dimensions but no reduction it is a sweep: all terms are evaluated at each step
+    along those, in order, so a step may read what an earlier one has stored.
+    """
 
     shape: tuple[int, ...]
     reduced: tuple[int, ...]
@@ -50,6 +54,10 @@ class Kernel(NamedTuple):
     @property
     def reduction(self) -> int | None:
         return next((i for i, term in enumerate(self.terms) if term.function in REDUCTIONS), None)
+
+    @property
+    def is_sweep(self) -> bool:
+        return bool(self.reduced) and self.reduction is None
 
     @property
     def size(self) -> int:

@@ -126,6 +126,21 @@ class UpdateOp(ReadingOp):
 
 
 @irdl_op_definition
+class SweepOp(ReadingOp):
+    """From `(table, items, sources, rows)`, the table after a step for each `n`, in order:
+
+        table[rows[i, n], i] = function(table[sources[i, n], i], items[i, n])
+
+    The function `copy` takes only the item. Rows are clamped. This is every scatter and scan.
+    """
+
+    name = "prim.sweep"
+    function = prop_def(StringAttr)
+    result = result_def(ArrayType)
+    assembly_format = f"$function {_READS} {_TYPED}"
+
+
+@irdl_op_definition
 class CheckOp(ReadingOp):
     """Abandons the call unless its scalar is true. The NumPy kernels then say what is wrong."""
 

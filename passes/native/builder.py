@@ -29,8 +29,11 @@ NATIVE_DTYPES = frozenset(
     + [DType[f"{sign}int{bits}"] for sign in ("", "u") for bits in (8, 16, 32, 64)]
 )
 _PREDICATES = ("equal", "unequal", "less", "at_most")
-_IN_VECTORS = ("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "erfc")  # for float32
-_FROM_C_LIBRARY = (*_IN_VECTORS, "sin", "cos", "pow", "fmod")
+_IN_VECTORS = (  # for float32
+    *("exp", "expm1", "log", "log1p", "pow", "tanh", "sigmoid"),
+    *("erf", "erfc", "sin", "cos", "atan2"),
+)
+_FROM_C_LIBRARY = (*_IN_VECTORS, "fmod")
 _MOST_ELEMENTS = 1 << 32
 _MOST_C_CALLS = 2048  # beyond this, NumPy's vector code is worth leaving native code for
 
@@ -262,6 +265,21 @@ class Builder:
         unless(item.shape == table.shape[1:] and item.dtype is table.dtype, "the item does not fit")
         inputs = [table, item, row.broadcast(item.shape)]
         return self.emit(ops.UpdateOp, inputs, [(table.dtype, table.shape)])[0]
+
+    def sweep(
+        self, function: str, table: Tensor, items: Tensor, sources: Tensor, rows: Tensor
+    ) -> Tensor:
+        """`table[rows[n]] = function(table[sources[n]], items[n])` for each `n`, in order."""
+        unless(items.shape[1:] == table.shape[1:] and items.dtype is table.dtype, "shapes differ")
+        if items.shape[0] == 1:
+            item = items[[0]]
+            if function != "copy":
+                item = self.take(table, sources[[0]]).apply(function, item)
+            return self.update(table, rows[[0]], item)
+        items = items.move_axis(0, -1)
+        inputs = [table, items, sources.broadcast(items.shape), rows.broadcast(items.shape)]
+        result = table.dtype, table.shape
+        return self.emit(ops.SweepOp, inputs, [result], {"function": StringAttr(function)})[0]
 
     def assemble(
         self, shape: Dims, pieces: Sequence[tuple[Operand, Layout]], dtype: DType

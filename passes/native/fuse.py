@@ -19,7 +19,8 @@ from tfir.dialects.prim.ops import Operand, View
 from tfir.dialects.proto.tensors import TensorValue
 
 _MOST_OPS = 40  # a longer chain is cut; its pieces are often equal, and so compiled once
-_MOST_LITERALS = 64  # further scalars are loaded, so that kernels that differ only in them are equal
+_MOST_LITERALS = 64  # further scalars are loaded, so that kernels differing only in them are equal
+_WRITES_ROWS = ops.UpdateOp, ops.SweepOp
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ class _Group:
     """A value, or a buffer that stands for none."""
     place: Layout
     row: View | None = None
+    combine: tuple[str, View] | None = None
+    """A sweep's function, and the row of the target that is its first argument."""
     members: dict[View, list[View]] = attrs.Factory(dict)
     """What each op that has joined reads, in the kernel's own dimensions."""
     reduced: tuple[int, ...] = ()
@@ -107,7 +110,7 @@ class _Fuser:
             case ops.AssembleOp():
                 pieces = zip(views, op.places.data, strict=True)
                 return [self._store(block, view, op.result, place) for view, place in pieces]
-            case ops.UpdateOp():
+            case ops.UpdateOp() | ops.SweepOp():
                 return self._update(op, block)
             case ops.WhileOp():
                 body = op.body.block
@@ -148,18 +151,21 @@ class _Fuser:
 
     def _is_in_place(self, view: View, target: SSAValue) -> bool:
         """Whether a loop yields the value that it was given, with some rows updated in place."""
-        while view == _whole(view.value) and isinstance(op := view.value.owner, ops.UpdateOp):
+        while view == _whole(view.value) and isinstance(op := view.value.owner, _WRITES_ROWS):
             if not _owns_table(op):
                 return False
             view = op.views[0]
         return view == _whole(view.value) and self.buffers.get(view.value) is self._buffer(target)
 
-    def _update(self, op: ops.UpdateOp, block: Block) -> list[_Step]:
-        table, item, row = op.views
-        place = dense(table.layout.shape)
-        write = self._store(block, item, op.result, place)
-        write.row = row
-        self._readers[row.value].add((write, row.layout))
+    def _update(self, op: ops.UpdateOp | ops.SweepOp, block: Block) -> list[_Step]:
+        table, item, *rows = op.views
+        write = self._store(block, item, op.result, dense(table.layout.shape))
+        write.row = rows[-1]
+        if isinstance(op, ops.SweepOp):
+            write.reduced = item.layout.shape[-1:]
+            write.combine = None if op.function.data == "copy" else (op.function.data, rows[0])
+        for row in rows:
+            self._readers[row.value].add((write, row.layout))
         if not _owns_table(op):
             return [self._store(block, table, op.result), write]
         self._readers[table.value].add(None)
@@ -195,7 +201,7 @@ class _Fuser:
     # Emission
 
     def _buffer(self, value: SSAValue) -> SSAValue:
-        while isinstance(op := value.owner, ops.UpdateOp) and _owns_table(op):
+        while isinstance(op := value.owner, _WRITES_ROWS) and _owns_table(op):
             value = op.operands[0]
         if value not in self.buffers:
             if isinstance(op := value.owner, ops.ConstantOp):
@@ -226,7 +232,7 @@ class _Fuser:
         return type(op).create(operands=operands, properties=op.properties, regions=regions)
 
     def _launch(self, group: _Group) -> ops.LaunchOp:
-        shape = group.source.layout.shape
+        shape = group.place.shape[bool(group.row) :]
         terms: list[Term] = []
         operands: list[Operand] = []
         numbers: dict[View, int] = {}
@@ -260,10 +266,14 @@ class _Fuser:
             assert isinstance(op, ops.MapOp | ops.ReduceOp)
             return Term(op.function.data, dtype, tuple(map(number, reads)))
 
-        args = tuple(map(number, filter(None, (group.source, group.row))))
-        terms.append(
-            access("store", View(group.target, group.place), args, has_rows=bool(group.row))
-        )
+        target = View(group.target, group.place)
+        stored, *row = map(number, filter(None, (group.source, group.row)))
+        if group.combine:
+            function, source = group.combine
+            terms.append(earlier := access("load", target, (number(source),), has_rows=True))
+            terms.append(Term(function, earlier.dtype, (len(terms) - 1, stored)))
+            stored = len(terms) - 1
+        terms.append(access("store", target, (stored, *row), has_rows=bool(row)))
         return ops.LaunchOp.of(Kernel(shape, group.reduced, tuple(terms)).coalesced(), operands)
 
 
@@ -271,7 +281,7 @@ def _whole(value: SSAValue) -> View:
     return View(value, dense(type_of(value).shape))
 
 
-def _owns_table(op: ops.UpdateOp) -> bool:
+def _owns_table(op: ops.ReadingOp) -> bool:
     """Whether an update may write over its table: nothing else reads that."""
     table = op.views[0]
     source, block = table.value.owner, op.parent

@@ -124,7 +124,7 @@ def _combine_wide_rows(ufunc: np.ufunc, target: Array, rows: Array, updates: Arr
     width = updates.size // len(rows)
     if width >= _CALL_PER_ROW_WIDTH:
         for row, update in zip(map(target.__getitem__, rows.tolist()), updates, strict=True):
-            ufunc(row, update, row)
+            ufunc(row, update, out=row)
         return
     cells, offsets, step = target.reshape(-1), np.arange(width), _BLOCK_CELLS // width
     starts = rows.astype(np.intp)[:, None] * width

@@ -1,4 +1,4 @@
-"""exp, log, tanh, sigmoid and erf of float32 vectors, to a few units in the last place.
+"""Elementary functions of float32 vectors, to a few units in the last place.
 
 NaN, infinities and signed zeros come out as in C. Results too small to be normal are zero, as they
 are in TensorFlow. Every coefficient is a Taylor term or is interpolated from `math`.
@@ -20,6 +20,8 @@ _SMALLEST_NORMAL = 2.0**-126
 _UNDERFLOW = -87.33654  # the least x whose exp is normal
 _OVERFLOW = 89.0
 _ERFC_UNDERFLOW = 9.5
+_PI_HIGH = round(math.pi * 2**30) / 2**30  # its multiples are exact in double precision
+_PI_LOW = math.pi - _PI_HIGH + math.sin(math.pi)  # the sine is what `math.pi` lacks
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -89,18 +91,41 @@ def sigmoid(x: Value) -> Value:
     return small.where(x > 0, 1) / (small + 1)
 
 
-def log(x: Value) -> Value:
+def _reduce_log(x: Value, dtype: DType, terms: int) -> tuple[Value, Value]:
+    """For x = 2**n m with m between sqrt(1/2) and sqrt(2): n, and log m by the series of atanh."""
     is_subnormal = x < _SMALLEST_NORMAL
     bits = x.where(is_subnormal, x * 2.0**23).bits_as(DType.int32)
-    # x = 2**n m with m between sqrt(1/2) and sqrt(2), and log m = 2 atanh((m - 1) / (m + 1)).
     exponent = (bits - int(np.float32(math.sqrt(0.5)).view(np.int32))) >> 23
-    m = (bits - (exponent << 23)).bits_as(DType.float32)
-    n = exponent.where(is_subnormal, exponent - 23).convert(DType.float32)
+    m = (bits - (exponent << 23)).bits_as(DType.float32).convert(dtype)
+    n = exponent.where(is_subnormal, exponent - 23).convert(dtype)
     s = (m - 1) / (m + 1)
-    log_m = (s * s * s).multiply_add(_polynomial(s * s, [2 / 3, 2 / 5, 2 / 7, 2 / 9]), s + s)
-    result = n.multiply_add(_LN2_HIGH, n.multiply_add(_LN2_LOW, log_m))
+    series = _polynomial(s * s, [2 / (2 * k + 3) for k in range(terms)])
+    return n, (s * s * s).multiply_add(series, s + s)
+
+
+def _with_ends_of_log(x: Value, logarithm: Value) -> Value:
     special = x.where(x < 0, math.nan).where(x.compare("==", 0), -math.inf)
-    return special.where((x > 0) & (x < math.inf), result)
+    return special.convert(logarithm.dtype).where((x > 0) & (x < math.inf), logarithm)
+
+
+def log(x: Value) -> Value:
+    n, log_m = _reduce_log(x, DType.float32, 4)
+    return _with_ends_of_log(x, n.multiply_add(_LN2_HIGH, n.multiply_add(_LN2_LOW, log_m)))
+
+
+def pow(x: Value, y: Value) -> Value:
+    """The exponent is found in double precision, since exp magnifies its error."""
+    size = x.call("fabs")
+    n, log_m = _reduce_log(size, DType.float64, 6)
+    logarithm = _with_ends_of_log(size, n.multiply_add(math.log(2), log_m))
+    exponent = (logarithm * y.convert(DType.float64)).at_least(-100).at_most(100)
+    high = exponent.convert(DType.float32)
+    low = (exponent - high.convert(DType.float64)).convert(DType.float32)
+    result = (exp(high) * (low + 1)).where(size.compare("==", 1), 1)
+    is_whole, is_even = (each.call("floor").compare("==", each) for each in (y, y * 0.5))
+    result = result.where(is_whole & ~is_even, result.call("copysign", x))
+    result = result.where(~is_whole & (x < 0) & (size < math.inf), math.nan)
+    return result.where(y.compare("==", 0), 1)
 
 
 def log1p(x: Value) -> Value:
@@ -108,6 +133,44 @@ def log1p(x: Value) -> Value:
     total = x + 1
     result = log(total) * (x / (total - 1))
     return result.where(total.compare("==", 1) | x.compare("==", math.inf), x)
+
+
+def _sine_over_root(square: float) -> float:
+    return math.sin(math.sqrt(square)) / math.sqrt(square)
+
+
+def _shifted_sine(x: Value, shift: float) -> Value:
+    """sin(x + shift pi). The caller keeps x below 2**20, where turns are taken off exactly."""
+    wide = x.convert(DType.float64)
+    turns = wide.multiply_add(1 / math.pi, shift).call("rint") + 0.0  # never -0.0
+    n = turns - shift
+    r = n.multiply_add(-_PI_LOW, n.multiply_add(-_PI_HIGH, wide)).convert(DType.float32)
+    result = r * _polynomial(r * r, _interpolate(_sine_over_root, 0, math.pi**2 / 4, 5))
+    is_odd = (turns.convert(DType.float32) + _ROUNDER).bits_as(DType.int32) << 31
+    return (result.bits_as(DType.int32) ^ is_odd).bits_as(DType.float32)
+
+
+def sin(x: Value) -> Value:
+    return _shifted_sine(x, 0)
+
+
+def cos(x: Value) -> Value:
+    return _shifted_sine(x, 0.5)
+
+
+def _arctangent_over_root(square: float) -> float:
+    return math.atan(math.sqrt(square)) / math.sqrt(square)
+
+
+def atan2(y: Value, x: Value) -> Value:
+    rise, run = y.call("fabs"), x.call("fabs")
+    is_steep = rise > run
+    slope = rise.where(is_steep, run) / run.where(is_steep, rise)
+    slope = slope.where(rise.compare("==", run), rise.where(rise > 0, 1))  # 0 / 0 and inf / inf
+    angle = slope * _polynomial(slope * slope, _interpolate(_arctangent_over_root, 0, 1, 9))
+    angle = angle.where(is_steep, angle.lift(math.pi / 2) - angle)
+    angle = angle.where(x.bits_as(DType.int32) < 0, angle.lift(math.pi) - angle)
+    return angle.call("copysign", y)
 
 
 def _erf_over_root(square: float) -> float:

@@ -60,9 +60,9 @@ def _from_c_library(name: str, *args: Value) -> Value:
     return code.gather([scalar.like(code.external(name, scalar.raw.type, each)) for each in lanes])
 
 
-def _elementary(name: str, x: Value) -> Value:
-    in_vectors: Callable[[Value], Value] = getattr(elementary, name)
-    return in_vectors(x) if x.dtype is DType.float32 else _from_c_library(name, x)
+def _elementary(name: str, *args: Value) -> Value:
+    in_vectors: Callable[..., Value] = getattr(elementary, name)
+    return in_vectors(*args) if args[0].dtype is DType.float32 else _from_c_library(name, *args)
 
 
 def _sigmoid(x: Value) -> Value:
@@ -95,14 +95,15 @@ MAPS: dict[str, Callable[..., Any]] = {
     "rint": _intrinsic("rint"),
     "sigmoid": _sigmoid,
     **{name: partial(_elementary, name) for name in ("exp", "expm1", "log", "log1p", "tanh")},
-    **{name: partial(_elementary, name) for name in ("erf", "erfc")},
-    **{name: partial(_from_c_library, name) for name in ("sin", "cos", "pow", "fmod")},
+    **{name: partial(_elementary, name) for name in ("erf", "erfc", "sin", "cos", "pow", "atan2")},
+    "fmod": partial(_from_c_library, "fmod"),
 }
 
 COSTS = {
     **dict.fromkeys(("divide", "sqrt", "exp", "tanh", "sigmoid"), 20),
-    **dict.fromkeys(("expm1", "log", "log1p", "erf", "erfc"), 40),
-    **dict.fromkeys(("sin", "cos", "pow", "fmod"), 500),
+    **dict.fromkeys(("expm1", "log", "log1p", "erf", "erfc", "sin", "cos", "atan2"), 40),
+    "pow": 120,
+    "fmod": 500,
     **dict.fromkeys(("copy", "literal"), 0),
 }
 """In simple instructions, where that is not 1."""

@@ -101,10 +101,21 @@ class _Emitter:
                     (number * extent).at_most(size - extent) if size % extent else number * extent
                 )
                 scope = self._advance(scope, dim, start, number)
+        self._plan_lookahead(scope, steps)
         points = self._points(range(self.rank), self.tile.extents)
+        if self.kernel.is_sweep:
+            self.code.repeat(
+                0,
+                self.kernel.reduced[0],
+                lambda step, _: self._finish(self._advance(scope, self.rank, step), points),
+            )
+        else:
+            self._finish(scope, points)
+
+    def _finish(self, scope: _Scope, points: list[_Point]) -> Sequence[Value]:
+        """Evaluate the terms at the tile's points."""
         reduction = self.kernel.reduction
         if reduction is not None:
-            self._plan_lookahead(scope, steps)
             for point, total in zip(points, self._reduce(scope, points), strict=True):
                 scope.known[self._key(reduction, point)] = total
         needed = {
@@ -117,6 +128,7 @@ class _Emitter:
         for first in range(0, len(points), _INTERLEAVED):
             for index, point in itertools.product(rest, points[first : first + _INTERLEAVED]):
                 self._value(scope, index, point)
+        return ()
 
     def _advance(self, scope: _Scope, dim: int, start: Value, tile: Value | None = None) -> _Scope:
         addresses = dict(scope.addresses)

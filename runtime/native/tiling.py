@@ -19,6 +19,7 @@ _ACCESS = 2.2  # as many operations; measured, for a vector and a broadcast alik
 _FIRST_LEVEL = 24 << 10  # bytes
 _SECOND_LEVEL_RATE = 32  # bytes in a cycle
 _MAP_VECTORS = 4  # enough independent work to hide latency; more only takes longer to compile
+_SWEEP_VECTORS = 8
 _LONGEST_UNROLLED = 7
 
 
@@ -57,8 +58,22 @@ def reduced_terms(kernel: Kernel) -> set[int]:
 
 def choose_tile(kernel: Kernel, packable: frozenset[int], target: Target) -> Tile:
     """The cheapest tile. The `packable` loads are constants that will be laid out to suit it."""
+    if kernel.is_sweep:
+        return _sweep_tile(kernel, target)
     model = _Model(kernel, packable, target)
     return min(filter(None, map(model.priced, model.candidates())), key=lambda tile: tile.cycles)
+
+
+def _sweep_tile(kernel: Kernel, target: Target) -> Tile:
+    """A sweep reads what it writes, so its tiles must not overlap: they divide the last row."""
+    extents, vector, lanes = [1] * len(kernel.sizes), None, 1
+    if kernel.shape:
+        vector, size = len(kernel.shape) - 1, kernel.shape[-1]
+        lanes = target.vector_bytes // max(kernel.terms[-1].dtype.numpy.itemsize, 4)
+        extents[vector] = max(n for n in range(1, _SWEEP_VECTORS * lanes + 1) if not size % n)
+        lanes = min(lanes, extents[vector])
+    each = len(kernel.terms) * -(-max(extents) // lanes) + 2 * _LATENCY
+    return Tile(tuple(extents), vector, lanes, math.prod(kernel.sizes) / max(extents) * each)
 
 
 class _Model:

@@ -79,6 +79,7 @@ class RandomGraph:
         values = [self.fresh(shape, fed=True)]
         makers = [self.unary, self.binary, self.view, self.reshape, self.join, self.reduce]
         makers += [self.gather, self.matmul, self.convolve, self.convolve, self.pool]
+        makers += [self.scan, self.scatter]
         for _ in range(steps):
             x = random.choice(values[-2:])
             y = random.choice(makers)(x, list(x.shape), values)
@@ -157,6 +158,21 @@ class RandomGraph:
             self.numbers.integers(shape[axis], size=tuple(indices.shape)), np.int32
         )
         return self.op("GatherV2", x, indices, axis)
+
+    def scan(self, x, shape, values):
+        if not shape:
+            return None
+        flags = {name: self.random.random() < 0.5 for name in ("exclusive", "reverse")}
+        return self.clip(self.op("Cumsum", x, self.random.randrange(len(shape)), **flags))
+
+    def scatter(self, x, shape, values):
+        if not shape or 0 in shape:
+            return None
+        ids = self.graph.placeholder(tfir.int32, [shape[0], 1])
+        self.feeds[ids] = self.numbers.integers(shape[0], size=(shape[0], 1), dtype=np.int32)
+        op = self.random.choice(("Add", "Update", "Max"))
+        table = self.random.choice([value for value in values if list(value.shape) == shape])
+        return self.clip(self.op(f"TensorScatter{op}", table, ids, x))
 
     def matmul(self, x, shape, values):
         if len(shape) < 2:

@@ -9,5 +9,6 @@ from tfir.passes.native.rules import (  # noqa: F401 - importing a family regist
     movement,
     ranking,
     reduction,
+    sweeps,
     windowed,
 )

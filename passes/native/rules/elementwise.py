@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from tfir.dialects.proto.dtypes import DType
 from tfir.passes.native.builder import NATIVE_DTYPES, Tensor, unless
 from tfir.passes.native.rules.table import RULES, Site, rule
 from tfir.runtime.kernels import windows
+from tfir.runtime.kernels.activation import SELU_SCALE, SELU_SCALE_ALPHA
 
-_SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 _LARGEST_POWER = 8
+_LARGEST_ANGLE = 1 << 20
 
 _PRIMITIVES = {
     "add": ("Add", "AddV2"),
@@ -31,7 +32,7 @@ _PRIMITIVES = {
     "less": ("Less",),
     "at_most": ("LessEqual",),
     **{name.lower(): (name,) for name in ("Sqrt", "Floor", "Ceil", "Rint", "Exp", "Expm1", "Log")},
-    **{name.lower(): (name,) for name in ("Log1p", "Tanh", "Sigmoid", "Erf", "Erfc", "Sin", "Cos")},
+    **{name.lower(): (name,) for name in ("Log1p", "Tanh", "Sigmoid", "Erf", "Erfc", "Atan2")},
 }
 
 
@@ -78,12 +79,22 @@ def _power(x: Tensor, y: Tensor) -> Tensor:
     return x.apply("pow", y)
 
 
+def _periodic(function: str, x: Tensor) -> Tensor:
+    if x.dtype is DType.float32:
+        x.builder.check(x.apply("absolute") < _LARGEST_ANGLE)
+    return x.apply(function)
+
+
 def _square(x: Tensor) -> Tensor:
     return x * x
 
 
-def _elu(x: Tensor, alpha: float = 1) -> Tensor:
-    return _select(x < 0, x.apply("expm1") * alpha, x)
+def _elu(x: Tensor) -> Tensor:
+    return _select(x < 0, x.apply("exp") - 1, x)
+
+
+def _selu(x: Tensor) -> Tensor:
+    return _select(x < 0, (x.apply("exp") - 1) * SELU_SCALE_ALPHA, x * SELU_SCALE)
 
 
 def _softplus(x: Tensor) -> Tensor:
@@ -92,7 +103,9 @@ def _softplus(x: Tensor) -> Tensor:
 
 _FORMULAS: dict[str, Callable[..., Tensor]] = {
     "AddN": lambda *xs: reduce(operator.add, xs),
+    "Atan": lambda x: x.apply("atan2", 1),
     "ClipByValue": lambda x, low, high: x.apply("minimum", high).apply("maximum", low),
+    "Cos": partial(_periodic, "cos"),
     "Div": _divide,
     "DivNoNan": lambda a, b: _select(b.apply("equal", 0), 0, a / b),
     "Elu": _elu,
@@ -115,10 +128,11 @@ _FORMULAS: dict[str, Callable[..., Tensor]] = {
     "Round": lambda x: x.apply("rint") if x.dtype.is_floating else x,
     "Rsqrt": lambda x: 1 / x.apply("sqrt"),
     "SelectV2": _select,
-    "Selu": lambda x: _elu(x, _SELU_ALPHA) * _SELU_SCALE,
+    "Selu": _selu,
     "Sign": lambda x: _select(
         x.apply("unequal", x), x, (x > 0).cast(x.dtype) - (x < 0).cast(x.dtype)
     ),
+    "Sin": partial(_periodic, "sin"),
     "Softplus": _softplus,
     "Softsign": lambda x: x / (x.apply("absolute") + 1),
     "Square": _square,

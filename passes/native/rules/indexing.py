@@ -44,16 +44,32 @@ def gather_op(site: Site, params: Tensor, indices: Tensor, axis: Tensor | None =
     return gather(params, indices, along, batch_dims)
 
 
-@rule("GatherNd")
-def gather_nd(site: Site, params: Tensor, indices: Tensor) -> Tensor:
+def flat_rows(params: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
+    """`params` with the dimensions that are indexed made one, and the indices into that."""
     depth, terms = indices.shape[-1], []
     unless(0 < depth <= params.rank, "the indices select whole tensors")
     for axis in range(depth):
         index = indices[[*[_ALL] * (indices.rank - 1), axis]].cast(DType.int64)
-        site.builder.check_range(index, params.shape[axis])
+        params.builder.check_range(index, params.shape[axis])
         terms.append(index * math.prod(params.shape[axis + 1 : depth]))
     rows = params.reshape((math.prod(params.shape[:depth]), *params.shape[depth:]))
-    return gather(rows, reduce(operator.add, terms))
+    return rows, reduce(operator.add, terms)
+
+
+@rule("GatherNd")
+def gather_nd(site: Site, params: Tensor, indices: Tensor) -> Tensor:
+    return gather(*flat_rows(params, indices))
+
+
+@rule("ReverseSequence")
+def reverse_sequence(site: Site, x: Tensor, lengths: Tensor) -> Tensor:
+    first = [site["batch_dim"], site["seq_dim"]]
+    order = [*first, *(axis for axis in range(x.rank) if axis not in first)]
+    x, lengths = x.transpose(order), lengths[[_ALL, None]]
+    site.builder.check_range(lengths, x.shape[1] + 1)
+    step = site.builder.constant(np.arange(x.shape[1]), lengths.dtype)
+    source = site.builder.select(step < lengths, lengths - step - 1, step)
+    return gather(x, source, 1, batch_dims=1).transpose(np.argsort(order).tolist())
 
 
 @rule("ResizeBilinear")

@@ -110,6 +110,12 @@ def rearrange(site: Site, x: Tensor, *arguments: Tensor) -> Tensor:
     return result.reshape(positions.shape)
 
 
+@rule("MatrixBandPart")
+def band_part(site: Site, x: Tensor, below: Tensor, above: Tensor) -> Tensor:
+    (kept,) = site.run(np.ones(x.shape[-2:], bool), below.static, above.static)
+    return site.builder.select(site.builder.constant(kept), x, 0)
+
+
 def concatenate(pieces: Sequence[Tensor], axis: int) -> Tensor:
     first, ends = pieces[0], list(accumulate(piece.shape[axis] for piece in pieces))
     shape = (*first.shape[:axis], ends[-1], *first.shape[axis + 1 :])

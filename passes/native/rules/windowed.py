@@ -125,3 +125,12 @@ def pool(site: Site, x: Tensor, *given: Tensor) -> Tensor:
         divisor = site.builder.constant(counts) if counts.any() else math.prod(window.kernel)
         result = site.builder.reduce("sum", x.rank, sliding(x, window, 0)) / divisor
     return _restored(result, spec.data_format)
+
+
+@rule("LRN")
+def local_response_norm(site: Site, x: Tensor) -> Tensor:
+    radius = min(site["depth_radius"], x.shape[-1] - 1)
+    squares = padded(x * x, [*[(0, 0)] * (x.rank - 1), (radius, radius)], 0)
+    neighbours = strided((*x.shape, 2 * radius + 1), (*dense(squares.shape).strides, 1))
+    norm = site.builder.reduce("sum", x.rank, squares.view(neighbours)) * site["alpha"]
+    return x * (norm + site["bias"]).apply("pow", -site["beta"])

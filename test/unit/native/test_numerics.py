@@ -20,6 +20,9 @@ EXACT = {
     "Sigmoid": (special.expit, 4),
     "Erf": (special.erf, 3),
     "Erfc": (special.erfc, 6),
+    "Atan": (np.arctan, 3),
+    "Sin": (np.sin, 3),
+    "Cos": (np.cos, 3),
 }
 
 
@@ -27,12 +30,38 @@ EXACT = {
 def test_functions_are_within_a_few_ulp(op):
     every_binade = np.arange(0, 1 << 32, 40_009, dtype=np.uint32).view(np.float32)
     x = np.concatenate([SPECIAL, every_binade, np.linspace(-90, 90, 99_991, dtype=np.float32)])
+    if op in ("Sin", "Cos"):
+        near_zeros = np.float32(np.arange(1, 600_000, 7) * np.pi / 2)
+        x = np.concatenate([x[np.abs(x) < 1 << 20], near_zeros])
+    assert_within_ulps(op, *EXACT[op], x)
+
+
+@pytest.mark.parametrize(("op", "reference"), [("Pow", np.power), ("Atan2", np.arctan2)])
+def test_functions_of_two_numbers_are_within_a_few_ulp(op, reference):
+    numbers = np.random.default_rng(0)
+    wide = numbers.integers(1 << 32, size=150, dtype=np.uint32).view(np.float32)
+    near_one = 1 + numbers.standard_normal(50) * 1e-4
+    values = np.float32(
+        [*SPECIAL, *wide, *near_one, *numbers.uniform(-9, 9, 99), *range(-5, 6), 7e5]
+    )
+    assert_within_ulps(op, reference, 4, *np.meshgrid(values, values))
+
+
+def test_huge_angles_are_left_to_numpy():
     graph = tfir.Graph()
     feed = graph.placeholder(tfir.float32)
-    (result,) = run_native(graph, [graph.op(op, feed)], {feed: x})
-    reference, ulps = EXACT[op]
+    y, x = graph.op("Sin", feed), np.float32([1, 3e38, np.inf, np.nan])
+    assert compiled(graph, [y], {feed: x})(x) is None
+    result = tfir.Session(graph, jit="always").run(y, {feed: x})
+    np.testing.assert_allclose(result, [np.sin(1), np.sin(float(x[1])), np.nan, np.nan], 1e-6)
+
+
+def assert_within_ulps(op, reference, ulps, *inputs):
+    graph = tfir.Graph()
+    feeds = {graph.placeholder(tfir.float32): x for x in inputs}
+    (result,) = run_native(graph, [graph.op(op, *feeds)], feeds)
     with np.errstate(all="ignore"):
-        exact = reference(x.astype(np.float64))
+        exact = reference(*(x.astype(np.float64) for x in inputs))
         rounded = exact.astype(np.float32)
         is_normal = np.isfinite(rounded) & (np.abs(exact) > 1.01 * TINY)
         assert (np.abs(result - exact) / np.spacing(np.abs(rounded)))[is_normal].max() <= ulps
@@ -44,6 +73,7 @@ def test_functions_are_within_a_few_ulp(op):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_infinities_and_nan_in_elementwise_ops(dtype):
     binary = ["Maximum", "Minimum", "DivNoNan", "MulNoNan", "FloorMod", "Pow", "Less", "NotEqual"]
+    binary += ["Atan2"]
     unary = [
         "Relu",
         "Relu6",
@@ -55,7 +85,7 @@ def test_infinities_and_nan_in_elementwise_ops(dtype):
         "Round",
         "IsFinite",
         "Rsqrt",
-        "Sin",
+        "Atan",
     ]
     values = SPECIAL.astype(dtype)
 

@@ -58,6 +58,23 @@ CASES = {
     "nearest": lambda g, x, i: g.op("ResizeNearestNeighbor", x, [9, 4]),
     "bilinear": lambda g, x, i: g.op("ResizeBilinear", x, [9, 4], half_pixel_centers=True),
     "batched gather": lambda g, x, i: g.op("GatherV2", x, i, 2, batch_dims=1),
+    "reverse sequence": lambda g, x, i: g.op("ReverseSequence", x, i[:, 1], seq_dim=2),
+    "band": lambda g, x, i: g.op("MatrixBandPart", x, 1, 2),
+    "local response": lambda g, x, i: g.op("LRN", x, depth_radius=2, alpha=0.3, beta=0.75),
+    "segments": lambda g, x, i: [
+        g.op(f"UnsortedSegment{name}", x[:, :3], i - 1, 6) for name in ("Sum", "Prod", "Max", "Min")
+    ],
+    "bags": lambda g, x, i: [
+        g.op(f"SparseSegment{name}WithNumSegments", x[0], i[0], i[1], 4)
+        for name in ("Sum", "Mean", "SqrtN")
+    ],
+    "scatters": lambda g, x, i: [
+        g.op(f"TensorScatter{name}", x[0], i[1][:, None], x[1, :3])
+        for name in ("Update", "Add", "Sub", "Max", "Min")
+    ],
+    "scatter of one": lambda g, x, i: g.op("TensorScatterSub", x, i[:1], x[0, 0, :1]),
+    "scatter into zeros": lambda g, x, i: g.op("ScatterNd", i, x[0, 0, :2], [2, 6, 3, 8]),
+    "running product": lambda g, x, i: g.op("Cumprod", x, 1, exclusive=True, reverse=True),
     "gather nd": lambda g, x, i: g.op("GatherNd", x, i),
     "one hot": lambda g, x, i: g.op("OneHot", i, 4, 1.0, -1.0, axis=1),
     "computed index": lambda g, x, i: g.op(
