@@ -9,6 +9,7 @@ from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require, require_rank, widen
 from tfir.runtime.kernels.channels import per_channel
+from tfir.runtime.kernels.halves import unary_kernel
 from tfir.runtime.kernels.numeric import in_blocks
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 from tfir.runtime.kernels.windows import channels_first
@@ -17,7 +18,7 @@ SELU_SCALE = 1.0507009873554804934193349852946
 SELU_SCALE_ALPHA = 1.7580993408473768599402175208123
 
 
-@plain_kernel("Relu")
+@unary_kernel("Relu")
 def relu(x: Array) -> Array:
     # Against a scalar, `clip` starts more slowly than `maximum` but runs twice as fast.
     large = x.size > 8192 and x.dtype == np.float32
@@ -25,7 +26,7 @@ def relu(x: Array) -> Array:
     return out
 
 
-@plain_kernel("Relu6")
+@unary_kernel("Relu6")
 def relu6(x: Array) -> Array:
     out: Array = widen(x).clip(0, 6)
     return out.astype(x.dtype, copy=False)
@@ -43,30 +44,36 @@ def leaky_relu(*, alpha: float) -> Kernel:
 
 
 def _exponential_linear(x: Array, scale: float, negative_scale: float) -> Array:
+    """TensorFlow, too, subtracts from `exp`. NumPy's `expm1` is far slower without AVX-512."""
+
     def apply(part: Array) -> Any:
-        return np.expm1(np.minimum(part, 0)) * negative_scale + np.maximum(part, 0) * scale
+        return (np.exp(np.minimum(part, 0)) - 1) * negative_scale + np.maximum(part, 0) * scale
 
     return in_blocks(apply, widen(x)).astype(x.dtype, copy=False)
 
 
-@plain_kernel("Elu")
+@unary_kernel("Elu")
 def elu(x: Array) -> Array:
     return _exponential_linear(x, 1, 1)
 
 
-@plain_kernel("Selu")
+@unary_kernel("Selu")
 def selu(x: Array) -> Array:
     return _exponential_linear(x, SELU_SCALE, SELU_SCALE_ALPHA)
 
 
-@plain_kernel("Softplus")
+@unary_kernel("Softplus")
 def softplus(x: Array) -> Array:
-    wide = widen(x)
-    out: Array = np.log1p(np.exp(-np.abs(wide))) + np.maximum(wide, 0)
-    return out.astype(x.dtype, copy=False)
+    def apply(part: Array) -> Any:
+        tail = np.exp(-np.abs(part))
+        total = tail + 1
+        # `log1p`, but quicker: the second term restores what the sum rounded away.
+        return np.log(total) + (tail - (total - 1)) / total + np.maximum(part, 0)
+
+    return in_blocks(apply, widen(x)).astype(x.dtype, copy=False)
 
 
-@plain_kernel("Softsign")
+@unary_kernel("Softsign")
 def softsign(x: Array) -> Array:
     out: Array = x / (np.abs(x) + x.dtype.type(1))
     return out

@@ -1,12 +1,15 @@
 """Checks and conversions that many kernel families apply to their inputs."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.tensors import Array
+
+_HALF_COUNT = 1 << 16
 
 
 def require(condition: object, message: str) -> None:
@@ -73,10 +76,23 @@ def zeros(shape: Iterable[int], dtype: np.dtype[Any]) -> Array:
     return np.full(shape, b"", object) if dtype.kind == "O" else np.zeros(shape, dtype)
 
 
+def every_half(dtype: np.dtype[Any]) -> Array:
+    """All the values of half or bfloat16, each at the index that its bits spell."""
+    return np.arange(_HALF_COUNT, dtype=np.uint16).view(dtype)
+
+
+@cache
+def _wide_halves() -> Array:
+    return every_half(np.dtype(np.float16)).astype(np.float32)
+
+
 def widen(x: Array) -> Array:
     """half and bfloat16 as float32, in which TensorFlow computes them. Others are unchanged."""
-    is_half = x.itemsize == 2 and x.dtype.kind in "fV"  # ml_dtypes' bfloat16 has kind V
-    return x.astype(np.float32) if is_half else x
+    if x.itemsize != 2 or x.dtype.kind not in "fV":  # ml_dtypes' bfloat16 has kind V
+        return x
+    if x.size >= _HALF_COUNT and x.dtype.kind == "f" and x.flags.c_contiguous:
+        return _wide_halves().take(x.view(np.uint16))  # twice as fast as NumPy's cast
+    return x.astype(np.float32)
 
 
 def frozen(x: Array) -> Array:

@@ -9,7 +9,8 @@ import numpy as np
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError, UnimplementedError
 from tfir.dialects.proto.tensors import Array
-from tfir.runtime.kernels.arguments import require
+from tfir.runtime.kernels.arguments import require, widen
+from tfir.runtime.kernels.halves import register_ordering, unary, unary_kernel
 from tfir.runtime.kernels.numeric import is_integer, register_table, truncating_divide, widened
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 from tfir.runtime.kernels.unfused import from_parts
@@ -63,22 +64,28 @@ UFUNCS: dict[str, np.ufunc] = {
     "Tan": np.tan,
     "Tanh": np.tanh,
 }
-register_table(UFUNCS)
+_ORDERINGS = ("Greater", "GreaterEqual", "Less", "LessEqual", "Maximum", "Minimum")
+
+for _op, _ufunc in UFUNCS.items():
+    if _op in _ORDERINGS:
+        register_ordering(_op, _ufunc)
+    else:
+        (unary_kernel if _ufunc.nin == 1 else plain_kernel)(_op)(_ufunc)
 
 
-@plain_kernel("Round")
+@unary_kernel("Round")
 def round_half_to_even(x: Array) -> Any:
     return x if is_integer(x) else np.rint(x)
 
 
-@plain_kernel("Rsqrt")
+@unary_kernel("Rsqrt")
 @widened
 def rsqrt(x: Array) -> Any:
     root = np.asarray(np.sqrt(x))
     return np.divide(1, root, out=root)
 
 
-@plain_kernel("Sigmoid")
+@unary_kernel("Sigmoid")
 @widened
 def sigmoid(x: Array) -> Any:
     result = np.asarray(np.negative(x))
@@ -105,9 +112,9 @@ _TABULATED: dict[str, Kernel] = {"Cos": np.cos, "Exp": np.exp, "Pow": power, "Si
 
 
 @kernel(*_TABULATED)
-def tabulated(*, op: str, is_constant: Callable[[], bool]) -> Kernel:
+def tabulated(*, op: str, is_constant: Callable[[], bool], T: DType | None = None) -> Kernel:
     if not is_constant():
-        return _TABULATED[op]
+        return _TABULATED[op] if op == "Pow" else unary(_TABULATED[op], T)
     from tfir.runtime.kernels.constant_tables import table_kernel
 
     return table_kernel(op, _TABULATED[op])
@@ -255,6 +262,8 @@ def cast(*, SrcT: DType, DstT: DType, Truncate: bool = False) -> Kernel:
         return lambda x: x.real.astype(target)
     if Truncate and all(dtype.is_floating or dtype.is_complex for dtype in (SrcT, DstT)):
         return lambda x: _drop_low_bits(x, target).astype(target)
+    if SrcT is DType.float16 and DstT is DType.float32:
+        return widen
     return lambda x: x.astype(target)
 
 

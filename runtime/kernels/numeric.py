@@ -30,13 +30,14 @@ def is_half(x: Array) -> bool:
 
 
 def widened(function: Callable[..., Any]) -> Kernel:
-    """Compute half and bfloat16 in float32, and round the one result once."""
+    """Compute half and bfloat16 in float32, and round the one result once, unless it is bool."""
 
     @wraps(function)
     def run(x: Array, *others: Array) -> Any:
         if not is_half(x):
             return function(x, *others)
-        return function(widen(x), *map(widen, others)).astype(x.dtype)
+        result = function(widen(x), *map(widen, others))
+        return result if result.dtype == bool else result.astype(x.dtype)
 
     return run
 
@@ -82,5 +83,6 @@ def in_blocks(function: Callable[[Array], Array], x: Array) -> Array:
 
 def round_half_away(x: Array) -> Any:
     """C's `round`. NumPy's takes a half to the even neighbour."""
-    whole = np.trunc(x)
-    return np.where(np.abs(x - whole) == 0.5, whole + np.sign(x), np.rint(x))
+    half = x.dtype.type(0.5)
+    # With a whole half, the sum could round up from the number just below one.
+    return np.trunc(x + np.copysign(np.nextafter(half, half - half), x))

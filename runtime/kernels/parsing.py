@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,9 @@ def parse_numbers(strings: Array, dtype: DType) -> Array:
             shown = text[:80].decode(errors="replace")
             raise InvalidArgumentError(f"{shown!r} is not a valid {dtype}") from None
 
+    if b"_" not in b"".join(strings.flat):
+        with suppress(ValueError, OverflowError):  # most text is in a form that Python reads
+            return map_strings(float if dtype.is_floating else int, strings, dtype.numpy)
     try:
         return map_strings(parse, strings, dtype.numpy)
     except OverflowError:

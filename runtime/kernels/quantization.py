@@ -9,6 +9,7 @@ from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.arguments import require, scalar
 from tfir.runtime.kernels.elementwise import zero_where
 from tfir.runtime.kernels.numeric import BLOCK, finite_range, round_half_away
+from tfir.runtime.kernels.quantized_ranges import Range
 from tfir.runtime.kernels.registry import Kernel, kernel
 
 _ROUNDINGS: dict[str, Kernel] = {
@@ -71,7 +72,10 @@ def fake_quant(
         for first in range(0, len(rows), height):  # in blocks that stay in the cache
             levels = rows[first : first + height].clip(start, stop, out[first : first + height])
             levels -= start
-            levels *= per_unit
+            if op == "FakeQuantWithMinMaxVars":  # a tie may fall otherwise than in its siblings
+                levels /= step
+            else:
+                levels *= per_unit
             levels -= zero
             levels += 0.5
             np.floor(levels, out=levels)
@@ -176,12 +180,11 @@ def quantize(
             low, high = lowest / scale, highest / scale
             levels = _ROUNDINGS[round_mode](_clamp(x, low, high) * scale)
         elif mode == "MIN_FIRST":
-            scale = (span / (high - low)).astype(np.float32)
-            levels = round_half_away(x * scale) - (round_half_away(low * scale) - lowest)
+            levels = Range(low, high, T.numpy).levels(x)
         else:
             offsets = (_clamp(x, low, high) - low) * (span / (high - low)).astype(np.float32)
             levels = round_half_away(offsets + lowest)
-        integers = _clamp(levels.astype(np.float64), *finite_range(T.numpy)).astype(T.numpy)
+        integers = Range(low, high, T.numpy).clamped(levels)
         return integers, low.reshape(low.shape[:1]), high.reshape(high.shape[:1])
 
     return run
@@ -199,8 +202,7 @@ def dequantize(*, T: DType, mode: str, narrow_range: bool, axis: int, dtype: DTy
                 np.maximum(low / lowest, high / highest) if lowest < 0 else high / highest
             )
         elif mode == "MIN_FIRST":
-            start = np.where(low == high, low, round_half_away(low / step) * step)
-            result = (start - lowest * step) + x * step
+            result = Range(low, high, T.numpy).floats(x)
         else:
             result = (x - lowest) * step + low
         return result.astype(dtype.numpy, copy=False)

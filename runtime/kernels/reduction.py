@@ -30,6 +30,9 @@ def reduce_axes(ufunc: np.ufunc, x: Array, axes: Axes, keep: bool) -> Any:
             stacks = x.reshape(math.prod(x.shape[:first]), -1, math.prod(x.shape[last:]))
             shape = x.shape[:first] + (1,) * (len(axes) * keep) + x.shape[last:]
             return _reduce_middle(ufunc, stacks).reshape(shape)
+        others = tuple(axis for axis in axes if axis != first)
+        result = reduce_axes(ufunc, reduce_axes(ufunc, x, (first,), True), others, True)
+        return result if keep else result.squeeze(axes)
     return ufunc.reduce(x, axes, x.dtype, keepdims=keep)
 
 

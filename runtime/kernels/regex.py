@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from tfir.dialects.proto.errors import InvalidArgumentError
@@ -30,9 +30,15 @@ def compile_pattern(pattern: bytes) -> Any:
         raise InvalidArgumentError(f"the pattern is invalid: {cause}") from None
 
 
+def _map_distinct(function: Callable[[bytes], Any], x: Array, dtype: Any = object) -> Array:
+    """`map_strings`. A call of RE2 costs as much as a hundred look-ups, and tokens repeat."""
+    results = {string: function(string) for string in set(x.flat)}
+    return map_strings(results.__getitem__, x, dtype)
+
+
 def _full_match(x: Array, pattern: bytes) -> Array:
     match = compile_pattern(pattern).fullmatch
-    return map_strings(lambda string: match(string) is not None, x, bool)
+    return _map_distinct(lambda string: match(string) is not None, x, bool)
 
 
 @plain_kernel("RegexFullMatch")
@@ -109,6 +115,8 @@ def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[byt
         return replace
     literal = b"".join(part for part in parts if isinstance(part, bytes)).replace(b"\\", b"\\\\")
     count = 0 if everywhere else 1
+    if compiled.possiblematchrange(1)[1].isascii():  # no other character is in the class
+        return partial(characters.sub, literal, count=count)
     return lambda s: characters.sub(literal, s, count=count) if s.isascii() else replace(s)
 
 
@@ -116,7 +124,7 @@ def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[byt
 def regex_replace(*, replace_global: bool) -> Kernel:
     def run(x: Array, pattern: Array, rewrite: Array) -> Array:
         replace = _replacer(scalar(pattern, "pattern"), scalar(rewrite, "rewrite"), replace_global)
-        return map_strings(replace, x)
+        return _map_distinct(replace, x)
 
     return run
 
@@ -124,4 +132,4 @@ def regex_replace(*, replace_global: bool) -> Kernel:
 @kernel("StaticRegexReplace")
 def static_regex_replace(*, pattern: str, rewrite: str, replace_global: bool) -> Kernel:
     replace = _replacer(as_bytes(pattern), as_bytes(rewrite), replace_global)
-    return lambda x: map_strings(replace, x)
+    return lambda x: _map_distinct(replace, x)

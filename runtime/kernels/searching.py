@@ -11,6 +11,9 @@ from tfir.runtime.kernels.arguments import normalize_axis, require, require_rank
 from tfir.runtime.kernels.numeric import BLOCK, is_integer
 from tfir.runtime.kernels.registry import Kernel, kernel
 
+_WIDE_ROW = 32
+"""With more values than this to look for, a row repays a call of its own."""
+
 
 def _sort_keys(x: Array) -> Array:
     """Signed integers that order as the values do, with NaN lowest."""
@@ -150,8 +153,10 @@ def bound(*, op: str, out_type: DType) -> Kernel:
         require_rank(values, 2, "values")
         require(len(rows) == len(values), "sorted_inputs and values must have as many rows")
         rows, values = widen(rows), widen(values)
-        if len(rows) == 1 and (values == values).all():  # NumPy sorts NaN last, C++ does not
-            return np.asarray(rows[0].searchsorted(values, side), out_type.numpy)
+        is_wide = len(rows) == 1 or values.size > _WIDE_ROW * len(rows)
+        if is_wide and (values == values).all():  # NumPy sorts NaN last, C++ does not
+            found = [row.searchsorted(each, side) for row, each in zip(rows, values, strict=True)]
+            return np.array(found, out_type.numpy)
         return bisect_rows(rows, values, side).astype(out_type.numpy)
 
     return run

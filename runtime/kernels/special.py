@@ -8,8 +8,9 @@ import numpy as np
 from tfir.dialects.proto.errors import ResourceExhaustedError
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.elementwise import require_same_shape
+from tfir.runtime.kernels.halves import unary_kernel
 from tfir.runtime.kernels.numeric import in_blocks, widened
-from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
+from tfir.runtime.kernels.registry import Kernel, kernel
 
 # Minimax fits for float32, highest power first. Their relative error is below 1e-7.
 ERF_POLYNOMIAL = (
@@ -68,14 +69,14 @@ def _erfc_float32(x: Array) -> Any:
     return np.abs((x < 0) * np.float32(2) - tail)  # erfc(-x) = 2 - erfc(x), without a branch
 
 
-@plain_kernel("Erf")
+@unary_kernel("Erf")
 @widened
 def erf(x: Array) -> Any:
     """Every GELU needs it, and a fit is faster than SciPy both to start and to run."""
     return in_blocks(_erf_float32, x) if x.dtype == np.float32 else _scipy().erf(x)
 
 
-@plain_kernel("Erfc")
+@unary_kernel("Erfc")
 @widened
 def erfc(x: Array) -> Any:
     return in_blocks(_erfc_float32, x) if x.dtype == np.float32 else _scipy().erfc(x)

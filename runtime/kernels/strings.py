@@ -3,6 +3,7 @@
 import base64
 import itertools
 import math
+import operator
 import re
 from collections.abc import Callable, Iterable, Sequence, Sized
 from typing import Any
@@ -179,12 +180,22 @@ def _substring_of_characters(string: bytes, position: int, length: int) -> bytes
     return b"".join(characters[start:stop])
 
 
+def _same_substring(x: Array, position: int, length: int) -> Array:
+    """One slice serves for all the strings, if the shortest is long enough."""
+    _slice_bounds(min(map(len, x.flat), default=position), position, length)
+    return map_strings(
+        operator.itemgetter(slice(position, None if length < 0 else position + length)), x
+    )
+
+
 @kernel("Substr")
 def substr(*, unit: str) -> Kernel:
     substring = _substring_of_bytes if unit == "BYTE" else _substring_of_characters
 
     def run(x: Array, positions: Array, lengths: Array) -> Array:
         require(positions.shape == lengths.shape, "pos and len must have one shape")
+        if unit == "BYTE" and not positions.ndim and positions >= 0:
+            return _same_substring(x, positions.item(), lengths.item())
         arrays = np.broadcast_arrays(x, positions, lengths)
         pieces = map(substring, *(array.ravel().tolist() for array in arrays))
         return string_array(list(pieces)).reshape(arrays[0].shape)

@@ -47,3 +47,17 @@ def test_round_trip_through_integers(mode, integers, floats):
 def test_a_range_is_needed_for_each_channel():
     with pytest.raises(InvalidArgumentError, match="shape"):
         run_op("FakeQuantWithMinMaxVarsPerChannel", X, [0.0], [1.0])
+
+
+def test_the_forms_of_fake_quantization_break_a_tie_differently():
+    x = np.float32([0.45882347])
+    assert_tensor(run_op("FakeQuantWithMinMaxVars", x, -1.0, 1.0), [0.454902])
+    assert_tensor(run_op("FakeQuantWithMinMaxArgs", x, min=-1.0, max=1.0), [0.46274513])
+
+
+def test_fake_quantization_of_many_blocks():
+    rows = np.tile(X, (20_000, 1))
+    bounds = np.float32([-1, -2, 0, -1, 0]), np.float32([1, 2, 3, 0.5, 0])
+    one_row = run_op("FakeQuantWithMinMaxVarsPerChannel", X, *bounds)
+    result = run_op("FakeQuantWithMinMaxVarsPerChannel", rows, *bounds)
+    assert_tensor(result, np.broadcast_to(one_row, rows.shape))

@@ -66,6 +66,9 @@ def parse(examples, default, shape):
     ),
     case("StringSplitV2", [["a b"], " "], (i64([[0, 0]]), [b"a b"], i64([1, 1])), maxsplit=0),
     case("Substr", [["héllo"], -4, 2], [b"\xc3\xa9l"], unit="UTF8_CHAR"),
+    case("Substr", [["abcd", "e"], 1, 2], [b"bc", b""]),
+    case("Substr", [["abcd", "e"], 1, -1], [b"bcd", b""]),
+    case("StaticRegexReplace", [["aé,", "aé,"]], [b"a-"] * 2, pattern="[^a]+", rewrite="-"),
     case("StringUpper", [["straße"]], [b"STRASSE"], encoding="utf-8"),
     case(
         "StringNGrams",
