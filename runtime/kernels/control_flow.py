@@ -1,6 +1,7 @@
 """Functional control flow: calls, conditionals and loops over library functions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.shapes import Shape
 from tfir.dialects.proto.tensors import Array
+from tfir.runtime.kernels import elements
 from tfir.runtime.kernels.arguments import require, scalar, zeros
 from tfir.runtime.kernels.context import Context, FunctionRef
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
@@ -77,6 +79,32 @@ def while_(*, cond: FunctionRef, body: FunctionRef, context: Context) -> Kernel:
             if not is_true(condition[0]):
                 return values
             values = step(*values)
+
+    return run
+
+
+@kernel("MapDefun")
+def map_defun(
+    *, f: FunctionRef, context: Context, attrs: Mapping[str, Any], Targuments: Sequence[DType]
+) -> Kernel:
+    """A call for each row of the arguments. The inputs after them are passed whole."""
+    function = context.function(f)
+    declared = list(zip(attrs["output_types"], attrs["output_shapes"], strict=True))
+
+    def run(*inputs: Array) -> list[Array]:
+        mapped, captured = inputs[: len(Targuments)], inputs[len(Targuments) :]
+        columns = [*map(elements.unstack, mapped)]
+        require(len(set(map(len, columns))) == 1, "the arguments must have one length")
+        rows = [function(*row, *captured) for row in zip(*columns, strict=True)]
+        if not rows:
+            why = "there are no rows"
+            return [zeros((0, *elements.known(shape, why)), each.numpy) for each, shape in declared]
+        results = []
+        for items, (dtype, shape) in zip(zip(*rows, strict=True), declared, strict=True):
+            require(items[0].dtype == dtype.numpy, f"the function must give {dtype}")
+            elements.require_fit(items[0].shape, shape)
+            results.append(elements.stack(items, dtype.numpy))
+        return results
 
     return run
 

@@ -95,6 +95,13 @@ def string_to_hash_bucket(*, op: str, num_buckets: int, key: Sequence[int] = ())
     return lambda x: (hashes(x) % np.uint64(num_buckets)).astype(np.int64)
 
 
+@kernel("_TensorToHashBucketFast")
+def integers_to_hash_bucket(*, num_buckets: int) -> Kernel:
+    """Grappler's fusion of AsString and StringToHashBucketFast."""
+    buckets = string_to_hash_bucket(op="StringToHashBucketFast", num_buckets=num_buckets)
+    return lambda x: buckets(map_strings(b"%d".__mod__, x))
+
+
 @plain_kernel("Fingerprint")
 def fingerprint(data: Array, method: Array) -> Array:
     require(scalar(method, "method") == b"farmhash64", "the only method is 'farmhash64'")

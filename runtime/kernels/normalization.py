@@ -101,6 +101,20 @@ def global_batch_norm(*, variance_epsilon: float, scale_after_normalization: boo
     return run
 
 
+@kernel("BatchNormWithGlobalNormalizationGrad")
+def global_batch_norm_grad(*, variance_epsilon: float, scale_after_normalization: bool) -> Kernel:
+    def run(x: Array, mean: Array, variance: Array, gamma: Array, grad: Array) -> Sequence[Array]:
+        others = tuple(range(_channel_axis(x, "NHWC", m=mean, v=variance, gamma=gamma)))
+        require(grad.shape == x.shape, "the gradient and the input must have one shape")
+        inverse = 1 / np.sqrt(variance + variance_epsilon)
+        gain = inverse * gamma if scale_after_normalization else inverse
+        d_beta, moment = grad.sum(others), (grad * (x - mean)).sum(others)
+        d_gamma = moment * inverse if scale_after_normalization else np.zeros_like(gamma)
+        return grad * gain, -d_beta * gain, -0.5 * moment * gain * inverse**2, d_beta, d_gamma
+
+    return run
+
+
 def _neighbour_sums(x: Array, radius: int) -> Array:
     """The sum over the channels within `radius` of each."""
     require(0 <= radius < 1 << 31, f"depth_radius must be in [0, 2**31), got {radius}")
@@ -119,7 +133,9 @@ def local_response_norm(*, depth_radius: int, bias: float, alpha: float, beta: f
     def run(x: Array) -> Array:
         require_rank(x, 4, "the input")
         wide = widen(x)
-        out: Array = (bias + alpha * _neighbour_sums(np.square(wide), depth_radius)) ** -beta
+        norm = bias + alpha * _neighbour_sums(np.square(wide), depth_radius)
+        # `power` is several times slower, but alone takes a norm that is not positive.
+        out: Array = np.exp(np.log(norm) * -beta) if bias > 0 <= alpha else norm**-beta
         out *= wide
         return out.astype(x.dtype, copy=False)
 

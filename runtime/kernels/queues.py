@@ -215,13 +215,17 @@ def dequeue_many(*, op: str, component_types: Sequence[DType]) -> Kernel:
         source.check(component_types)
         require(count >= 0, "n must not be negative")
         require(source.shapes, "a batch can be taken only from a queue that has shapes")
-        batch = source.take(count, allow_fewer="UpTo" in op) if count else []
-        return [
-            _padded([element[index] for element in batch], shape, dtype)
-            for index, (shape, dtype) in enumerate(zip(source.shapes, source.dtypes, strict=True))
-        ]
+        return batched(source.take(count, allow_fewer="UpTo" in op) if count else [], source)
 
     return run
+
+
+def batched(batch: Sequence[Element], source: Queue) -> list[Array]:
+    """One tensor for each component of the elements that a queue gave."""
+    return [
+        _padded([element[index] for element in batch], shape, dtype)
+        for index, (shape, dtype) in enumerate(zip(source.shapes, source.dtypes, strict=True))
+    ]
 
 
 def _padded(items: Sequence[Array], declared: Shape, dtype: DType) -> Array:

@@ -141,7 +141,7 @@ def output_size(size: Array, what: str = "size") -> list[int]:
     return values
 
 
-def _grids(
+def grids(
     shape: Sequence[int], outputs: Sequence[int], align_corners: bool, half_pixel_centers: bool
 ) -> list[Grid]:
     require(
@@ -176,12 +176,12 @@ _METHODS: dict[str, Callable[[Grid], Spans]] = {
 def resize(*, op: str, align_corners: bool, half_pixel_centers: bool = False) -> Kernel:
     def run(images: Array, size: Array) -> Any:
         outputs = output_size(size)
-        grids = _grids(images.shape, outputs, align_corners, half_pixel_centers)
+        layouts = grids(images.shape, outputs, align_corners, half_pixel_centers)
         reserve((len(images), *outputs, images.shape[3]))
         nearest = op == "ResizeNearestNeighbor"
         if not images.size:
             return np.empty((0, *outputs, images.shape[3]), images.dtype if nearest else np.float32)
-        rows, columns = map(_METHODS[op], grids)
+        rows, columns = map(_METHODS[op], layouts)
         if nearest:
             if outputs[0] < images.shape[1]:
                 return images.take(rows.indices[0], 1).take(columns.indices[0], 2)
@@ -212,8 +212,8 @@ def resize_grad(*, op: str, align_corners: bool, half_pixel_centers: bool) -> Ke
         reserve(shape)
         if not gradients.size or 0 in sizes:
             return np.zeros(shape, dtype)
-        grids = _grids(shape, gradients.shape[1:3], align_corners, half_pixel_centers)
-        rows, columns = map(_METHODS[op.removesuffix("Grad")], grids)
+        layouts = grids(shape, gradients.shape[1:3], align_corners, half_pixel_centers)
+        rows, columns = map(_METHODS[op.removesuffix("Grad")], layouts)
         return _spread(widen(gradients), rows, columns, sizes).astype(dtype, copy=False)
 
     return run

@@ -111,6 +111,18 @@ def _shuffle(source: Source, dtype: np.dtype[Any], value: Array) -> Array:
     return value.take(distributions.permutation(source((len(value) + 2) // 4), len(value)), 0)
 
 
+def _bounded_normal_rows(
+    source: Source, dtype: np.dtype[Any], shape: Array, *parameters: Array
+) -> Array:
+    """Each parameter has one value, or one for each row."""
+    sizes = dimensions(shape)
+    require(sizes, "shape must not be empty")
+    for values in parameters:
+        require(values.shape in ((), (1,), sizes[:1]), "a parameter does not fit the shape")
+    columns = (values.reshape(-1, *[1] * (len(sizes) - 1)) for values in parameters)
+    return _bounded_normal(source, dtype, shape, *columns)
+
+
 def _bounded_normal(
     source: Source, dtype: np.dtype[Any], shape: Array, *parameters: Array
 ) -> Array:
@@ -118,12 +130,8 @@ def _bounded_normal(
     from scipy.special import log_ndtr, ndtri_exp
 
     draws = _uniform(source, np.dtype(np.float64), shape)
-    require(draws.ndim, "shape must not be empty")
-    for values in parameters:
-        require(values.shape in ((), (1,), draws.shape[:1]), "a parameter does not fit the shape")
-    mean, deviation, low, high = (
-        values.astype(np.float64).reshape(-1, *[1] * (draws.ndim - 1)) for values in parameters
-    )
+    require(np.broadcast(draws, *parameters).shape == draws.shape, "a parameter exceeds the shape")
+    mean, deviation, low, high = (values.astype(np.float64) for values in parameters)
     require((deviation > 0).all() and (low < high).all(), "needs stdevs > 0 and minvals < maxvals")
     scale = np.where(low > mean, -deviation, deviation)  # the lower tail is the precise one
     ends = log_ndtr((low - mean) / scale), log_ndtr((high - mean) / scale)
@@ -134,7 +142,7 @@ def _bounded_normal(
 _SEEDED: dict[str, Sampler] = {
     "Multinomial": _multinomial,
     "NonDeterministicInts": _full_integers,
-    "ParameterizedTruncatedNormal": _bounded_normal,
+    "ParameterizedTruncatedNormal": _bounded_normal_rows,
     "RandomGamma": _per_parameter(_gamma),
     "RandomPoisson": _per_parameter(_poisson),
     "RandomPoissonV2": _per_parameter(_poisson),
@@ -146,6 +154,7 @@ _SEEDED: dict[str, Sampler] = {
 }
 _FROM_SEED: dict[str, Sampler] = {
     "StatelessMultinomial": _multinomial,
+    "StatelessParameterizedTruncatedNormal": _bounded_normal,
     "StatelessRandomBinomial": _binomial,
     "StatelessRandomGammaV2": _gamma,
     "StatelessRandomNormal": _normal,
@@ -188,7 +197,7 @@ def _require_philox(algorithm: Array) -> None:
     require(number in (_PHILOX, _AUTO_SELECT), f"{number} is not the number of an algorithm")
 
 
-def _scramble(seed: Array) -> Philox:
+def scramble(seed: Array) -> Philox:
     require(seed.shape == (2,), f"seed must have shape [2], got {list(seed.shape)}")
     return Philox.from_stateless_seed(*seed.tolist())
 
@@ -203,7 +212,7 @@ def from_seed(*, op: str, attrs: Mapping[str, Any]) -> Kernel:
     sampler, dtype, at = _FROM_SEED[op], _result_dtype(attrs), 2 if "Multinomial" in op else 1
 
     def run(*inputs: Array) -> Array:
-        stream = _scramble(inputs[at])
+        stream = scramble(inputs[at])
         return sampler(lambda _: stream, dtype, *inputs[:at], *inputs[at + 1 :])
 
     return run
@@ -271,7 +280,7 @@ def get_algorithm() -> np.int32:
 
 @plain_kernel("StatelessRandomGetKeyCounter")
 def get_key_counter(seed: Array) -> tuple[Array, Array]:
-    stream = _scramble(seed)
+    stream = scramble(seed)
     return np.array([stream.key], np.uint64), np.array(stream.counter_words, np.uint64)
 
 

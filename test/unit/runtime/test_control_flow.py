@@ -122,3 +122,19 @@ def test_one_error_lists_the_missing_kernels_of_what_must_run():
         UnimplementedError, match=r"CustomA \(node 'a'\), CustomB \(node 'inner'\)$"
     ):
         session.run("b:0", {"x:0": 1})
+
+
+def test_map_defun_calls_its_function_on_each_row():
+    attrs = f"""
+        attr {{ key: "Targuments" {INTS} }} attr {{ key: "output_types" {INTS} }}
+        attr {{ key: "output_shapes" value {{ list {{ shape {{ dim {{ size: 2 }} }} }} }} }}
+        attr {{ key: "f" value {{ func {{ name: "f" }} }} }}"""
+    session = session_of(
+        placeholder("x"),
+        node("y", "MapDefun", "x", attrs=attrs),
+        function("f", ["double:z:0"], node("double", "AddV2", "x", "x", field="node_def")),
+    )
+    assert session.run("y:0", {"x:0": [[1, 2], [3, 4]]}).tolist() == [[2, 4], [6, 8]]
+    assert session.run("y:0", {"x:0": []}).shape == (0, 2)
+    with pytest.raises(InvalidArgumentError, match="does not fit"):
+        session.run("y:0", {"x:0": [[1, 2, 3]]})
