@@ -69,6 +69,10 @@ def _structure_faults(module: ModuleOp) -> Iterator[Fault]:
             elif op is not module or [len(region.blocks) for region in op.regions] != [1]:
                 # A module's own check of its symbols would not say where the second one is.
                 op.verify(verify_nested_ops=False)
+            if op.name.startswith("prim."):
+                from tfir.dialects.prim.verify import verify_op
+
+                verify_op(op)
         except (OpError, DiagnosticException) as error:
             yield Fault(located(error, op))
         else:

@@ -122,7 +122,7 @@ class Parser(AttributeParser):
         return locations.at(self._file, self._line, position - self._line_start + 1)
 
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
-        ops = []
+        ops, start = [], self.pos
         while self._current_token.kind is not Kind.EOF:
             if self._current_token.kind in _NOT_OPS:
                 self._parse_alias_def()
@@ -130,6 +130,8 @@ class Parser(AttributeParser):
                 ops.append(self.expect(self.parse_optional_operation, "expected an operation"))
         self._finish()
         if len(ops) == 1 and isinstance(ops[0], ModuleOp):
+            if [len(region.blocks) for region in ops[0].regions] != [1]:
+                self.raise_error("a module must have one region of one block", start)
             return ops[0]
         module = ModuleOp(ops)
         module.location = locations.in_file(self._file.data)

@@ -36,7 +36,9 @@ class FusePrim(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in [each for each in op.ops if isinstance(each, ops.FuncOp)]:
-            fuse(function)
+            is_fused = any(isinstance(each, ops.BufferOp) for each in function.block.ops)
+            if not is_fused:
+                fuse(function)
 
 
 def fuse(function: ops.FuncOp) -> None:

@@ -166,6 +166,19 @@ def test_a_function_whose_argument_names_no_attribute():
         tfir.Graph.from_bytes(graph_def.SerializeToString())
 
 
+def test_a_function_without_a_name_is_not_every_nodes_callee():
+    graph = graph_with(function("", lambda g: [g.constant(1)]))
+    graph.constant(2, name="y")
+    assert tfir.Session(graph.transform("inline-functions")).run("y:0") == 2
+
+
+def test_a_colocation_of_the_wrong_type_is_left_alone():
+    graph = tfir.Graph()
+    graph.op("Neg", graph.constant(1), name="unused")
+    graph.op("Neg", graph.placeholder(I32), name="y", _class=0.5)
+    assert graph.transform("prune", fetches=["y"])["y"].get_attr("_class") == 0.5
+
+
 @both_paths
 def test_a_fed_element_shape_is_checked_in_a_hot_call(jit):
     graph = tfir.Graph()

@@ -1,4 +1,6 @@
 // RUN: tfir-opt "%s" -p lower-tfg-to-prim | FileCheck "%s" --check-prefix=PRIM
+// RUN: tfir-opt "%s" -p lower-tfg-to-prim,fuse-prim,fuse-prim,elide-prim-copies \
+// RUN:   | FileCheck "%s" --check-prefix=FUSED
 // RUN: tfir-opt "%s" -p lower-tfg-to-prim | tfir-opt -p fuse-prim | tfir-opt -p elide-prim-copies \
 // RUN:   | FileCheck "%s" --check-prefix=FUSED
 

@@ -130,3 +130,8 @@ module attributes {a = dense<1> : tensor<1000000000000xindex>} {}
 
 // expected-error @+1 {{a float may have at most 64 bits}}
 module attributes {a = 2.0 : f80} {}
+
+// -----
+
+// expected-error @+1 {{a module must have one region of one block}}
+"builtin.module"() : () -> ()
