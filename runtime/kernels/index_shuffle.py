@@ -3,7 +3,6 @@
 An index is enciphered again and again, until the result is in range.
 """
 
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -63,10 +62,9 @@ def _leap(index: Array, key: Array, last: int, rounds: int) -> Array:
 
 def _shuffle(index: Array, keys: Array, last: Array, rounds: int) -> Array:
     result, is_short = np.empty_like(index), last < _SHORT_RANGE
-    groups: dict[tuple[int, ...], list[int]] = defaultdict(list)
-    for i in np.flatnonzero(is_short).tolist():
-        groups[*keys[i].tolist(), last.item(i)].append(i)
-    for members in groups.values():
+    groups = np.unique(np.column_stack([keys, last]), return_inverse=True, axis=0)[1]
+    for group in np.unique(groups[is_short]):
+        members = np.flatnonzero(groups == group)
         result[members] = _leap(index[members], keys[members[0]], last.item(members[0]), rounds)
     widths = np.ceil(np.log2(np.maximum(last, 1 << _LEAST_BITS)) / 2).astype(int)
     for width in set(widths.tolist()):

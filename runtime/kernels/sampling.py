@@ -273,6 +273,21 @@ def read_and_skip(resource: Array, algorithm: Array, delta: Array) -> Array:
     return _advance(resource, algorithm, scalar(delta, "delta") * STRIDE % (1 << 64))
 
 
+@kernel("SobolSample")
+def sobol_sample(*, dtype: DType) -> Kernel:
+    """SciPy has the same direction numbers, Joe and Kuo's. TensorFlow leaves out the origin."""
+    from scipy.stats import qmc
+
+    def run(dim: Array, num_results: Array, skip: Array) -> Array:
+        width, count, start = (scalar(x, "each input") for x in (dim, num_results, skip))
+        require(min(width, count) > 0 <= start, "needs dim > 0, num_results > 0 and skip >= 0")
+        require(start + count < (1 << 31) - 1, "skip + num_results must be below 2**31 - 1")
+        points = qmc.Sobol(width, scramble=False, bits=32).fast_forward(start + 1).random(count)
+        return points.astype(dtype.numpy)
+
+    return run
+
+
 @plain_kernel("StatelessRandomGetAlg")
 def get_algorithm() -> np.int32:
     return np.int32(_PHILOX)

@@ -67,6 +67,7 @@ SIZE, NO_BOXES = [40, 60, 3], np.zeros((1, 0, 4), np.float32)
     ),
     case("RandomIndexShuffle", [[0, 1, 2, 3, 4, 5], KEY, 5], [2, 0, 3, 4, 5, 1]),
     case("RandomIndexShuffle", [[0, 1, 70000], KEY, 100000], [13622, 45065, 79897]),
+    case("SobolSample", [2, 3, 1], [[0.75, 0.25], [0.25, 0.75], [0.375, 0.375]]),
     case("RandomIndexShuffle", [6, KEY, 5], InvalidArgumentError),
     case(
         "StatelessSampleDistortedBoundingBox",
