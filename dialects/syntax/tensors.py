@@ -203,6 +203,6 @@ def read_proto(payload: bytes, type: Attribute) -> TensorAttr | OpaqueTensorAttr
         return OpaqueTensorAttr(OpaqueTensor(type, None))
     try:
         proto = text_format.Parse(payload.removeprefix(_PROTO_PREFIX), messages.TensorProto())
-    except text_format.ParseError as error:
+    except (text_format.ParseError, RecursionError, UnicodeDecodeError) as error:
         raise InvalidArgumentError(f"the payload is not a TensorProto: {error}"[:200]) from None
     return tf_type.tensor_attr(proto)

@@ -59,9 +59,8 @@ def parse_tensor(text: str) -> tensors.TensorValue:
     from google.protobuf import text_format
 
     try:
-        proto = text_format.Parse(text, messages.TensorProto(), max_recursion_depth=100)
-        return tensors.from_proto(proto)
-    except (text_format.ParseError, OpError) as error:
+        return tensors.from_proto(text_format.Parse(text, messages.TensorProto()))
+    except (text_format.ParseError, RecursionError, OpError) as error:
         raise _refusal(text, "a tensor", str(error)[:200]) from None
 
 

@@ -239,3 +239,10 @@ def test_damaged_input_gives_only_op_errors():
             formats.to_bytes(module, formats.Format.GRAPH_DEF)
             accepted += 1
     assert 0 < accepted < 400
+
+
+@pytest.mark.parametrize("payload", [b"variant_val { tensors { " * 1000, b"\xff"], ids=len)
+def test_an_unreadable_tensor_proto_is_refused(payload):
+    digits = (b"tftensor$" + payload).hex()
+    with pytest.raises(InvalidArgumentError, match="not a TensorProto"):
+        parse_attribute(f'#tf_type<tensor_proto : "0x{digits}"> : tensor<f32>')

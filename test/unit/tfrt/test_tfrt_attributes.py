@@ -123,3 +123,8 @@ def test_a_later_attribute_does_not_hide_an_error(path, error):
     pairs = [("a", parse_attribute("1.5")), ("b", parse_attribute("1"))]
     with pytest.raises(error, match="attribute 'a'"):
         attr_lowering.lower(pairs, [], path)
+
+
+def test_a_tensor_that_nests_too_deeply_is_refused():
+    with pytest.raises(InvalidArgumentError, match="a tensor"):
+        string_attrs.parse("tftensor$" + "variant_val { tensors { " * 1000)
