@@ -105,6 +105,8 @@ def squared_difference(x: Array, y: Array) -> Any:
 def power(x: Array, y: Array) -> Any:
     if not y.ndim and y == 3:  # as in a GELU; np.power is very slow on negative numbers
         return x * x * x
+    if not y.ndim and x.dtype.kind == "f" and y == 0.5:  # np.power does so only from NumPy 2.3
+        return np.sqrt(x)
     return np.power(x, y)
 
 
