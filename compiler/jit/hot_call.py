@@ -18,6 +18,7 @@ from tfir.passes.inline_functions import InlineFunctions
 from tfir.passes.native.extract import copy_function, extract
 from tfir.passes.native.lower import VARIABLE_READS
 from tfir.passes.native.outline import Outliner
+from tfir.passes.native.pad_stacks import pad_stacks
 from tfir.runtime.kernels import variables
 from tfir.runtime.kernels.context import Function
 from tfir.runtime.kernels.registry import Kernel
@@ -76,6 +77,7 @@ class HotCall:
             module = self._with_callees(main)
             FunctionalizeControlFlow().apply(Context(), module)
             InlineFunctions(force=True).apply(Context(), module)
+            pad_stacks(module)
             self._library = tfg.functions(module)
             self._versions = self._freeze(module) if may_freeze else None
             self._checked_version = -1

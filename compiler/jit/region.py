@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,9 +58,10 @@ class Region:
 
     def __call__(self, *arguments: Array) -> Sequence[Array]:
         key = self._key(arguments)
-        if (entry := self._native.get(key)) is not None:
-            results: Sequence[Array] | None = entry(*arguments)
-            return self._numpy(*arguments) if results is None else results
+        entry = self._native.get(key)
+        results: Sequence[Array] | None = entry(*arguments) if entry else None
+        if results is not None:
+            return results
         if key in self._mixed:
             return self._mixed[key](*arguments)
         start = time.perf_counter()
@@ -69,10 +70,10 @@ class Region:
         spent = calls + 1, seconds + time.perf_counter() - start
         if self._settings.is_hot(*spent, self._price) and _COMPILING.acquire(blocking=False):
             try:
-                self._compile(arguments)
+                (self._compile if entry is None else self._leave_loops_to_numpy)(arguments)
             finally:
                 _COMPILING.release()
-            return self(*arguments) if self._settings.jit == "always" else results
+            return self(*arguments) if self._settings.jit == "always" and not entry else results
         _remember(self._spent, key, spent, _MOST_COUNTED)
         return results
 
@@ -101,7 +102,7 @@ class Region:
                 self._native.clear()
                 self.shortcut = None
                 return self._compile(arguments)
-            _remember(self._mixed, self._key(arguments), self._without(refusal), _MOST_COUNTED)
+            self._exclude((cause.node for cause in refusal.causes), arguments)
         else:
             host, threads = target.host(), self._settings.num_threads
             to_kernels(lowered, threads, host.cache_bytes)
@@ -113,12 +114,16 @@ class Region:
             self.shortcut = self._dispatch if self._static else call
         self._price = max(_LEAST_PRICE, time.perf_counter() - start)
 
-    def _without(self, refusal: NoNativeCode) -> Function:
-        """Smaller regions, around the nodes that stood in the way."""
-        nodes = frozenset(cause.node for cause in refusal.causes)
+    def _leave_loops_to_numpy(self, arguments: Sequence[Array]) -> None:
+        """For calls that are right, yet keep failing a check: a list may outgrow its room."""
+        self._exclude(tfg.nodes(self._function, "While", "StatelessWhile"), arguments)
+
+    def _exclude(self, obstacles: Iterable[tfg.NodeOp], arguments: Sequence[Array]) -> None:
+        """Plan smaller regions around some nodes, for calls with arguments like these."""
+        nodes = frozenset(obstacles)
         if nodes not in self._splits:
             self._splits[nodes] = self._split(self._function, list(nodes)) if nodes else self._numpy
-        return self._splits[nodes]
+        _remember(self._mixed, self._key(arguments), self._splits[nodes], _MOST_COUNTED)
 
 
 def _remember(table: OrderedDict[Hashable, Any], key: Hashable, value: Any, limit: int) -> None:

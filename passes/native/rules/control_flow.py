@@ -42,8 +42,9 @@ def _common(site: Site, value: Any, other: Any) -> Any:
         return value
     if isinstance(other, Refused):
         return other
-    if isinstance(value, Rows) and isinstance(other, Rows) and other.parts and not value.parts:
-        value = value.shaped(site.builder, other.parts[0].shape[1:])
+    if isinstance(value, Rows) and isinstance(other, Rows) and len(other.parts) > len(value.parts):
+        widen = value.growing if other.grows and value.length <= 1 else value.shaped
+        value = widen(site.builder, other.parts[0].shape[1:])
     if type(value) is type(other) and _types(_parts(value)) == _types(_parts(other)):
         return value
     return Refused(site.node, Unsupported("a value's shape depends on the path taken"))

@@ -1,5 +1,6 @@
 """Rules for TensorLists and TensorArrays whose elements all have one shape: they are arrays."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,8 +11,17 @@ from tfir.dialects.proto import shapes
 from tfir.dialects.proto.dtypes import DType
 from tfir.passes.native.builder import Builder, Dims, Tensor, Unsupported, unless
 from tfir.passes.native.rules.indexing import gather
+from tfir.passes.native.rules.movement import padded
 from tfir.passes.native.rules.table import Site, rule
 from tfir.runtime.kernels.elements import shape_from_tensor
+
+MAY_GROW = "resize_if_index_out_of_bounds"
+MAY_PAD = "_tfir_may_pad"
+"""On a `TensorListStack`: rows beyond the list's length will be cut off."""
+
+# A list that grows is given room in advance, and all of that is cleared and copied in each call.
+_ROOM_BYTES = 256 << 10
+_ROOM = range(128, 1025)
 
 
 @attrs.frozen(eq=False)
@@ -19,10 +29,18 @@ class Rows:
     """A list, or the flow of a TensorArray."""
 
     length: int
+    """For a list that grows, how many elements there is room for."""
     dtype: DType
     element_shape: shapes.Shape
     parts: tuple[Tensor, ...] = ()
-    """The elements stacked, and which of them are set. Nothing until their shape is known."""
+    """The elements stacked, and which of them are set. Nothing until their shape is known.
+
+    A list that grows has its length as a third part.
+    """
+
+    @property
+    def grows(self) -> bool:
+        return len(self.parts) > 2
 
     @classmethod
     def of(cls, stacked: Tensor) -> "Rows":
@@ -39,20 +57,40 @@ class Rows:
         )
         return Rows(self.length, self.dtype, element, self.parts or zeros)
 
+    def growing(self, builder: Builder, element: Dims) -> "Rows":
+        """The same list, with room for more elements of this shape."""
+        if self.grows:
+            return self.shaped(builder, element)
+        fitting = _ROOM_BYTES // (max(math.prod(element), 1) * self.dtype.numpy.itemsize)
+        unless(fitting >= _ROOM.start, "the list grows, and its elements are large")
+        room = min(fitting, _ROOM[-1])
+        sides = [(0, room - self.length), *[(0, 0)] * len(element)]
+        parts = tuple(padded(part, sides[: part.rank], 0) for part in self.parts)
+        rows = attrs.evolve(self, length=room, parts=parts).shaped(builder, element)
+        return attrs.evolve(rows, parts=(*rows.parts, builder.constant(self.length, DType.int32)))
+
     def read(self, index: Tensor | None) -> Tensor:
         """Some elements, or all. What TensorFlow makes of one that is not set is left to NumPy."""
         unless(self.parts, "nothing has been written")
-        stacked, written = (part if index is None else gather(part, index) for part in self.parts)
+        stacked, written = (x if index is None else gather(x, index) for x in self.parts[:2])
+        if self.grows and index is None:  # an empty list, too, is left to NumPy
+            positions = stacked.builder.constant(np.arange(self.length), DType.int32)
+            written |= positions >= self.parts[2].apply("maximum", 1)
         if (known := self.parts[1].known) is None or not known.all():
             stacked.builder.check(written)
         return stacked
 
-    def write(self, index: Tensor, item: Tensor) -> "Rows":
+    def write(self, index: Tensor, item: Tensor, *, may_grow: bool = False) -> "Rows":
+        """A list that starts with several elements is taken to have all that it needs."""
         builder = item.builder
-        rows = self.shaped(builder, item.shape)
-        builder.check_range(index, self.length)
-        items = item, builder.constant(True)
-        return attrs.evolve(rows, parts=(*map(builder.update, rows.parts, [index] * 2, items),))
+        rows = (self.growing if may_grow and self.length <= 1 else self.shaped)(builder, item.shape)
+        builder.check_range(index, rows.length)
+        parts = [*map(builder.update, rows.parts, [index] * 2, (item, builder.constant(True)))]
+        if rows.grows:
+            parts.append(rows.parts[2].apply("maximum", index + 1))
+            if not may_grow:
+                builder.check(index < rows.parts[2])
+        return attrs.evolve(rows, parts=tuple(parts))
 
 
 def _rows(value: Any) -> Rows:
@@ -90,21 +128,23 @@ def get_item(site: Site, rows: Any, index: Any, element_shape: Any) -> Tensor:
 @rule("TensorListSetItem", lenient=True)
 def set_item(site: Site, rows: Any, index: Any, item: Any) -> Rows:
     unless(isinstance(index, Tensor) and isinstance(item, Tensor), "the item has no native code")
-    return _rows(rows).write(index, item)
+    return _rows(rows).write(index, item, may_grow=site[MAY_GROW])
 
 
 @rule("TensorListStack", lenient=True)
 def stack(site: Site, rows: Any, element_shape: Any) -> Tensor:
-    return _fitting(_rows(rows), element_shape).read(None)
+    unless(not _rows(rows).grows or MAY_PAD in site.node.attributes, "the list grows")
+    return _fitting(rows, element_shape).read(None)
 
 
 @rule("TensorListLength", "TensorArraySizeV3", lenient=True)
 def length(site: Site, *inputs: Any) -> Tensor:
-    return site.builder.constant(_rows(inputs[-1]).length, DType.int32)
+    rows = _rows(inputs[-1])
+    return rows.parts[2] if rows.grows else site.builder.constant(rows.length, DType.int32)
 
 
 @rule("EmptyTensorList", "TensorListPushBack")
-def growing(site: Site, *inputs: Any) -> None:
+def pushing(site: Site, *inputs: Any) -> None:
     """Loops that were built for training push values that inference never reads."""
     raise Unsupported("the list changes its length")
 

@@ -132,5 +132,6 @@ def local_response_norm(site: Site, x: Tensor) -> Tensor:
     radius = min(site["depth_radius"], x.shape[-1] - 1)
     squares = padded(x * x, [*[(0, 0)] * (x.rank - 1), (radius, radius)], 0)
     neighbours = strided((*x.shape, 2 * radius + 1), (*dense(squares.shape).strides, 1))
-    norm = site.builder.reduce("sum", x.rank, squares.view(neighbours)) * site["alpha"]
-    return x * (norm + site["bias"]).apply("pow", -site["beta"])
+    norm = site.builder.reduce("sum", x.rank, squares.view(neighbours))
+    alpha, beta, bias = (float(site[name]) for name in ("alpha", "beta", "bias"))
+    return x * (norm * alpha + bias).apply("pow", -beta)

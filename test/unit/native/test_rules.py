@@ -6,6 +6,7 @@ import pytest
 import tfir
 from native import assert_like_numpy, check, compiled, function, graph_with, run_native
 from tfir.dialects import attr_value
+from tfir.runtime.kernels.tensor_list import TensorList
 
 NUMBERS = np.random.default_rng(0)
 IMAGE = NUMBERS.standard_normal((2, 6, 10, 8), np.float32)
@@ -126,6 +127,43 @@ def test_a_recurrent_loop_over_lists():
     for row in feeds[x]:
         expected.append(state := np.tanh(row @ into + state @ across))
     np.testing.assert_allclose(run_native(graph, [states], feeds)[0], expected, 1e-4, 1e-5)
+
+
+@pytest.mark.parametrize("reserved", [0, 1])
+def test_a_list_that_grows(reserved, monkeypatch):
+    def body(g, step, limit, x, items):
+        items = g.op("TensorListSetItem", items, step * 2, x, resize_if_index_out_of_bounds=True)
+        items = g.op("TensorListSetItem", items, step, x, resize_if_index_out_of_bounds=False)
+        return [step + 1, limit, x + 1, items]
+
+    def dense_body(g, step, limit, x, items):
+        items = g.op("TensorListSetItem", items, step, x, resize_if_index_out_of_bounds=True)
+        return [step + 1, limit, x + 1, items]
+
+    types = I32, I32, F32, tfir.variant
+    graph = graph_with(
+        function("gaps", body, *types),
+        function("dense", dense_body, *types),
+        function("cond", lambda g, step, limit, *_: [step < limit], *types),
+    )
+    limit, x = graph.placeholder(I32, []), graph.placeholder(F32, [3])
+    empty = graph.op("TensorListReserve", [3], reserved, element_dtype=F32)
+
+    def stacked(name):
+        callees = {"cond": attr_value.function("cond"), "body": attr_value.function(name)}
+        *_, items = graph.op("While", [graph.constant(0), limit, x, empty], **callees)
+        return graph.op("TensorListStack", items, [3], element_dtype=F32)
+
+    dense, gaps = stacked("dense"), stacked("gaps")
+    native, plain = (tfir.Session(graph, jit=mode) for mode in ("always", "never"))
+    for steps in (5, 1, 0, 40, 1024, 1025, 3000, 2):
+        feeds = {limit: steps, x: np.float32([1, 2, 3])}
+        for fetch in (dense, gaps):
+            np.testing.assert_equal(native.run(fetch, feeds), plain.run(fetch, feeds), strict=True)
+
+    monkeypatch.setattr(TensorList, "holding", None)  # NumPy's lists must no longer be needed
+    result = native.run(dense, {limit: 7, x: np.zeros(3, np.float32)})
+    assert result.tolist() == [[n] * 3 for n in range(7)]
 
 
 @pytest.mark.parametrize("steps", [0, 1, 2, 11])
