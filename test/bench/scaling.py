@@ -6,10 +6,12 @@ loaded graph. The exit status is 1 if any ratio is above 12.
 """
 
 import argparse
+import itertools
 import resource
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -122,14 +124,14 @@ def printing(path):
 
 def optimizing(path):
     graph = tfir.load(path)
-    yield None
+    yield "load"
     graph.transform("optimize", fetches=["y:0"]).to_bytes()
     yield "optimize"
 
 
 def running(path):
     graph = tfir.load(path)
-    yield None
+    yield "load"
     tfir.Session(graph, jit="never").run("y:0", FEED)
     yield "first call"
     tfir.Session(graph, jit="always", num_threads=1).run("y:0", FEED)
@@ -146,8 +148,7 @@ def measure(job, rehearsal, path):
     list(job(rehearsal))
     costs, floor, start = {}, peak_megabytes(), time.process_time()
     for step in job(path):
-        if step:
-            costs[step] = time.process_time() - start, peak_megabytes() - floor
+        costs[step] = time.process_time() - start, peak_megabytes() - floor
         start = time.process_time()
     return costs
 
@@ -157,30 +158,34 @@ def in_fresh_process(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def report(form, folder):
+def report(form, folder, rounds):
     """Print a row for each step, and yield its ratios."""
-    paths = [folder / f"{name}.pb" for name in ("tiny", "small", "large")]
+    tiny, small, large = paths = [folder / f"{name}.pb" for name in ("tiny", "small", "large")]
     for size, path in zip((TINY[form], SMALL[form], 10 * SMALL[form]), paths, strict=True):
         in_fresh_process(write_model, form, size, path)
-    for job in (printing, optimizing, running):
-        small, large = (in_fresh_process(measure, job, paths[0], path) for path in paths[1:])
-        for step in small:
-            (t, m), (big_t, big_m) = small[step], large[step]
-            seconds = f"{t:.2f} | {big_t:.2f} | {big_t / t:.1f}"
-            megabytes = f"{m:.0f} | {big_m:.0f} | {big_m / m:.1f}"
-            print(f"| {form.__name__} | {step} | {seconds} | {megabytes} |", flush=True)
-            yield from (big_t / t, big_m / m)
+    samples = {small: defaultdict(list), large: defaultdict(list)}
+    for job, path in itertools.product([printing, optimizing, running] * rounds, samples):
+        for step, cost in in_fresh_process(measure, job, tiny, path).items():
+            samples[path][step].append(cost)
+    for step in samples[small]:
+        (t, m), (big_t, big_m) = (np.median(each[step], axis=0) for each in samples.values())
+        seconds = f"{t:.2f} | {big_t:.2f} | {big_t / t:.1f}"
+        megabytes = f"{m:.0f} | {big_m:.0f} | {big_m / m:.1f}"
+        print(f"| {form.__name__} | {step} | {seconds} | {megabytes} |", flush=True)
+        yield from (big_t / t, big_m / m)
 
 
 def main():
     forms = {form.__name__: form for form in SMALL}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("forms", nargs="*", metavar="FORM", help=f"any of {', '.join(forms)}")
-    chosen = [forms[name] for name in parser.parse_args().forms or forms]
+    parser.add_argument("--rounds", type=int, default=1, help="take the median of this many")
+    args = parser.parse_args()
+    chosen = [forms[name] for name in args.forms or forms]
     print("| Form | Step | Seconds | at 10x | Ratio | MB | at 10x | Ratio |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        worst = max(ratio for form in chosen for ratio in report(form, Path(folder)))
+        worst = max(ratio for form in chosen for ratio in report(form, Path(folder), args.rounds))
     print(f"\nThe worst ratio is {worst:.1f}.")
     return int(worst > MOST_GROWTH)
 
