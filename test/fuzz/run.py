@@ -57,7 +57,8 @@ def _work(name, numbers, seed, seeds, pipe):
     for number in numbers:
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
         try:
-            _attempt(name, number, seed, seeds)
+            with tempfile.TemporaryDirectory(dir=Path.cwd()) as scratch, chdir(scratch):
+                _attempt(name, number, seed, seeds)
         except OpError:
             pipe.send(("refused", ""))
         except Exception as error:
