@@ -42,6 +42,9 @@ class _Open:
         self.calls: dict[tuple[Any, ...], Call] = {}
         self.partial_runs: dict[str, PartialRun] = {}
 
+    def __del__(self) -> None:
+        self.planner.release()
+
     def call(self, leaves: Collection[Any], keys: Collection[Any]) -> Call:
         spelling = (*leaves, _THEN_FEEDS, *keys)
         if not _SPELLING_TYPES.issuperset(map(type, spelling)):

@@ -61,12 +61,19 @@ class Planner:
 
     def kernel(self, node: tfg.NodeOp) -> Kernel:
         """The node's kernel. It is made once, since it may hold state such as a random seed."""
-        if node not in self._kernels:
+        if (kernel := self._kernels.get(node)) is None:
             try:
-                self._kernels.setdefault(node, self._bind(node))
+                kernel = self._kernels.setdefault(node, self._bind(node))
             except KERNEL_FAILURES as error:
                 raise node.locate(as_op_error(error)) from None
-        return self._kernels[node]
+        return kernel
+
+    def release(self) -> None:
+        """Drop the state now. It lies in cycles, which the collector may not visit for long."""
+        with self._lock:
+            self.context.release()
+            self._kernels.clear()
+            self._functions.clear()
 
     def _bind(self, node: tfg.NodeOp, wanted: frozenset[int] | None = None) -> Kernel:
         factory = registry.find(node.op_type)

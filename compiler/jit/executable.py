@@ -43,11 +43,15 @@ class Executable:
         targets: Sequence[tfg.NodeOp],
     ) -> None:
         self._planner, self._settings, self._ends = planner, settings, (feeds, fetches, targets)
+        self._hot: HotCall | None = None
         self._plan = planner.plan(feeds, fetches, targets)
         self._calls, self._seconds = 0, 0.0
-        self._hot: HotCall | None = None
         self.shortcut: Callable[..., list[Any] | None] = _no_shortcut
         """Takes the feed values unchecked. Gives what `run` would, or None if it cannot."""
+
+    def __del__(self) -> None:
+        if self._hot is not None:
+            self._hot.release()
 
     def run(self, feeds: Sequence[Array], deadline: float = math.inf) -> list[Any]:
         """The fetches, for feeds whose dtypes and shapes have been checked."""

@@ -104,6 +104,14 @@ class HotCall:
         version = self._checked_version
         return lambda *values: entry(*values) if context.version == version else None
 
+    def release(self) -> None:
+        """End its use, and break the cycles that would keep code, arenas and variables alive."""
+        for region in filter(None, (self._whole, *self._regions.values())):
+            region.drop_code()
+        self._numpy.release()
+        self._mixed.release()
+        vars(self).clear()
+
     # Copying
 
     def _link(self, node: tfg.NodeOp, copy: tfg.NodeOp) -> None:

@@ -77,6 +77,10 @@ class Region:
         _remember(self._spent, key, spent, _MOST_COUNTED)
         return results
 
+    def drop_code(self) -> None:
+        self._native.clear()
+        self.shortcut = None
+
     def _key(self, arguments: Sequence[Array]) -> Hashable:
         types = [(argument.shape, argument.dtype) for argument in arguments]
         return *types, *[arguments[position].tobytes() for position in self._static]
@@ -99,8 +103,7 @@ class Region:
         except NoNativeCode as refusal:
             if refusal.static.difference(self._static):
                 self._static = tuple(refusal.static.union(self._static))
-                self._native.clear()
-                self.shortcut = None
+                self.drop_code()
                 return self._compile(arguments)
             self._exclude((cause.node for cause in refusal.causes), arguments)
         else:

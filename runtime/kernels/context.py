@@ -90,6 +90,7 @@ class Context:
         """The resource filed under `key`, created by the first to ask."""
         with self._lock:
             if key not in self.resources:
+                self._require_open()
                 self.resources[key] = create()
             found: T = self.resources[key]
             return found
@@ -101,11 +102,20 @@ class Context:
     def wait(self, condition: threading.Condition, ready: Callable[[], object]) -> None:
         """Wait on a held condition until `ready`, the run's deadline or the session's end."""
         while not ready():
-            if self._closed:
-                raise CancelledError("the session was closed")
+            self._require_open()
             CURRENT_RUN.get().check_deadline()
             condition.wait(_POLL_SECONDS)
 
     def close(self) -> None:
         """Cancel the ops that are waiting, and those that would."""
         self._closed = True
+
+    def release(self) -> None:
+        """Close, and drop the resources."""
+        with self._lock:
+            self.close()
+            self.resources.clear()
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise CancelledError("the session was closed")

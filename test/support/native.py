@@ -20,7 +20,7 @@ def compiled(graph, fetches, feeds, threads=2):
     ends = [graph.find(key) for key in feeds], [graph.find(fetch) for fetch in fetches], []
     executable = Executable(Planner(graph.function), Settings("always", threads), *ends)
     executable.run(list(feeds.values()))
-    return executable.shortcut
+    return lambda *values: executable.shortcut(*values)  # the code goes with the executable
 
 
 def run_native(graph, fetches, feeds, threads=2):

@@ -10,7 +10,7 @@ import pytest
 import tfir
 from native import run_native
 from tfir.dialects import collector
-from tfir.runtime.native import kernel_cache
+from tfir.runtime.native import constants, kernel_cache
 
 WEIGHTS = np.random.default_rng(0).random(1 << 18, np.float32)
 
@@ -57,6 +57,27 @@ def test_nothing_outlives_a_session_and_its_graph(jit):
     del graph, x, y, session
     gc.collect()
     assert nodes() is None
+
+
+@pytest.mark.parametrize("jit", ["never", "always"])
+def test_closing_frees_variables_and_code_without_the_collector(jit, monkeypatch):
+    held, place = [], constants.place
+
+    def watch(requests):
+        arrays = place(requests)
+        held.extend(map(weakref.ref, arrays))
+        return arrays
+
+    monkeypatch.setattr(constants, "place", watch)
+    graph = tfir.Graph()
+    variable, x = graph.variable(WEIGHTS[:99]), graph.placeholder(tfir.float32, [99])
+    update, y = variable.assign_add(x), graph.op("Relu", x * WEIGHTS[-99:])
+    with collector.paused():
+        with tfir.Session(graph, jit=jit) as session:
+            session.run(variable.initializer)
+            session.run([update, y], {x: WEIGHTS[:99]})
+            held.append(weakref.ref(session.variables()[variable.handle.op.name].base))
+        assert [each() is None for each in held] == [True] * (2 if jit == "always" else 1)
 
 
 def test_a_pause_that_ends_meanwhile_leaves_the_collector_on(monkeypatch):
