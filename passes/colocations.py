@@ -13,9 +13,10 @@ def forget_lost_colocations(nodes: Sequence[tfg.NodeOp]) -> None:
     colocated = [node for node in nodes if COLOCATION in node.attributes]
     present = {_COLOCATED_WITH + node.node_name for node in nodes} if colocated else set()
     for node in colocated:
-        if type(groups := node.attrs[COLOCATION]) is not tuple:
+        groups = node.attrs[COLOCATION]
+        if type(groups) is not tuple or not all(isinstance(g, str) for g in groups):
             continue  # Nothing checks the type of an attribute that no op declares.
-        kept = [g for g in groups if g in present or not str(g).startswith(_COLOCATED_WITH)]
+        kept = [g for g in groups if g in present or not g.startswith(_COLOCATED_WITH)]
         if not kept:
             del node.attributes[COLOCATION]
         elif len(kept) < len(groups):

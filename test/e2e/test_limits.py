@@ -172,11 +172,13 @@ def test_a_function_without_a_name_is_not_every_nodes_callee():
     assert tfir.Session(graph.transform("inline-functions")).run("y:0") == 2
 
 
-def test_a_colocation_of_the_wrong_type_is_left_alone():
+@pytest.mark.parametrize("value", [0.5, [tensors.from_array(np.ones(2))]])
+def test_a_colocation_of_the_wrong_type_is_left_alone(value):
     graph = tfir.Graph()
     graph.op("Neg", graph.constant(1), name="unused")
-    graph.op("Neg", graph.placeholder(I32), name="y", _class=0.5)
-    assert graph.transform("prune", fetches=["y"])["y"].get_attr("_class") == 0.5
+    graph.op("Neg", graph.placeholder(I32), name="y", _class=value)
+    pruned = tfir.proto.GraphDef.FromString(graph.transform("prune", fetches=["y"]).to_bytes())
+    assert pruned.node[-1] == tfir.proto.GraphDef.FromString(graph.to_bytes()).node[-1]
 
 
 @both_paths
