@@ -13,6 +13,7 @@ from tfir.compiler.files import STANDARD_STREAM, PathLike
 from tfir.compiler.graph import Graph
 from tfir.compiler.graphdef import weights
 from tfir.compiler.graphdef.importer import Importer
+from tfir.compiler.signature_defs import tensor_names
 from tfir.dialects import locations, tfg
 from tfir.dialects.proto import messages
 from tfir.dialects.proto.errors import InvalidArgumentError
@@ -59,13 +60,11 @@ def as_module(model: Model, path: PathLike) -> ModuleOp:
 
 def _interface_of(graph: Graph) -> tfg.Interface:
     """The tensors of a model's signatures, and what starts a session on it."""
-    from tfir.compiler.transform import tensors_in
-
     feeds, fetches = [], []
     for key in sorted(graph.signatures):
         signature = graph.signatures[key]
-        feeds += sorted(name for info in signature.inputs.values() for name in tensors_in(info))
-        fetches += sorted(name for info in signature.outputs.values() for name in tensors_in(info))
+        feeds += sorted(tensor_names(signature.inputs))
+        fetches += sorted(tensor_names(signature.outputs))
     for target, given in graph.startup:
         feeds += given
         fetches.append(target)

@@ -8,6 +8,7 @@ from tfir.compiler.detection import Format, detect
 from tfir.compiler.files import opened, parse_message
 from tfir.compiler.graph import Graph
 from tfir.compiler.graphdef.importer import Importer
+from tfir.compiler.signature_defs import full_name
 from tfir.dialects.proto import messages
 from tfir.dialects.proto.errors import DataLossError, NotFoundError
 from tfir.dialects.proto.messages import Message
@@ -46,7 +47,7 @@ def read_saved_model(path: Path, tags: Iterable[str] | None = None) -> Graph:
     graph = _import(meta_graph, file)
     folder = file.absolute().parent
     assets = {
-        tensor_name(asset.tensor_info.name): os.fsencode(folder / "assets" / asset.filename)
+        full_name(asset.tensor_info.name): os.fsencode(folder / "assets" / asset.filename)
         for asset in _assets(meta_graph, file)
     }
     prefix = folder / "variables" / "variables"
@@ -99,7 +100,7 @@ def _restore(
     meta_graph: Message, prefix: Path, assets: dict[str, bytes]
 ) -> list[tuple[str, dict[str, bytes]]]:
     saver = meta_graph.saver_def
-    feeds = assets | {tensor_name(saver.filename_tensor_name): os.fsencode(prefix)}
+    feeds = assets | {full_name(saver.filename_tensor_name): os.fsencode(prefix)}
     return [(saver.restore_op_name, feeds)] if saver.restore_op_name else []
 
 
@@ -118,8 +119,3 @@ def _assets(meta_graph: Message, file: Path) -> list[Message]:
         return list(meta_graph.asset_file_def)
     packed = meta_graph.collection_def[_ASSET_COLLECTION].any_list.value
     return [parse_message(p.value, messages.AssetFileDef, str(file), text=False) for p in packed]
-
-
-def tensor_name(name: str) -> str:
-    """Old exporters left out the `:0`."""
-    return name if ":" in name else f"{name}:0"

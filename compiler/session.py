@@ -8,6 +8,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from tfir.compiler import signature_defs
 from tfir.compiler.builder.elements import Operation, Tensor, Variable
 from tfir.compiler.calls import Call, resolve_fetch
 from tfir.compiler.graph import Graph
@@ -84,6 +85,7 @@ class Session:
         self._state: _Open | None = state
         self._calls = state.calls
         once = partial(Executable, state.planner, Settings.resolve("never", num_threads))
+        state.planner.context.default_strings = signature_defs.default_strings(graph.signatures)
         state.planner.context.is_starting = True
         for target, feeds in graph.startup:
             Call(graph, once, [target], feeds).run(feeds.values(), startup_timeout)

@@ -1,13 +1,13 @@
 """Running passes on a `Graph`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from tfir.compiler import formats
 from tfir.compiler.builder.elements import Operation, Tensor, tensor_name
 from tfir.compiler.graph import Graph
+from tfir.compiler.signature_defs import tensor_names
 from tfir.dialects import collector, tfg
-from tfir.dialects.proto.messages import Message
 from tfir.dialects.syntax import Context
 from tfir.passes import registry
 
@@ -23,8 +23,8 @@ def transform(graph: Graph, pipeline: str, feeds: Iterable[Any], fetches: Iterab
     if not fetched and (signatures or graph.startup):
         fetched = sorted(declared.fetched_nodes(graph.body))
     for each in signatures.values():
-        fed += (name for info in each.inputs.values() for name in tensors_in(info))
-        fetched += (name for info in each.outputs.values() for name in tensors_in(info))
+        fed += tensor_names(each.inputs)
+        fetched += tensor_names(each.outputs)
     # What starts a session must survive the passes, but is no part of the result's interface.
     starting_feeds = [name for _, given in graph.startup for name in given]
     targets = [target for target, _ in graph.startup]
@@ -44,12 +44,3 @@ def names_of(graph: Graph, elements: Any) -> list[str]:
     listed = [elements] if isinstance(elements, str | Tensor | Operation) else elements
     found = map(graph.find, listed)
     return [each.node_name if isinstance(each, tfg.NodeOp) else tensor_name(each) for each in found]
-
-
-def tensors_in(info: Message) -> Iterator[str]:
-    """The names in a `TensorInfo`, be it dense, sparse or composite."""
-    sparse = info.coo_sparse
-    parts = sparse.indices_tensor_name, sparse.values_tensor_name, sparse.dense_shape_tensor_name
-    yield from filter(None, (info.name, *parts))
-    for component in info.composite_tensor.components:
-        yield from tensors_in(component)

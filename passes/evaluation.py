@@ -26,7 +26,8 @@ def evaluate(node: tfg.NodeOp, inputs: Sequence[Array]) -> list[Array] | None:
         kernel = Planner(lambda callee: None).kernel(node)
         written = count if declared.has_lone_output else outputs
         step = Step(kernel, range(count), written, [], node.locate)
-        results = execute(Plan(count, [None] * len(outputs), [step], outputs), inputs)
+        # The inputs are constants of the plan. As feeds, they would be paths that it may read.
+        results = execute(Plan(0, [*inputs, *[None] * len(outputs)], [step], outputs), ())
     except OpError:
         return None
     return [*map(as_value, results)]

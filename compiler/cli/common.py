@@ -12,6 +12,7 @@ from tfir.compiler import formats, terminal
 from tfir.compiler.builder.elements import tensor_name
 from tfir.compiler.graph import Graph
 from tfir.compiler.inspection import endpoints
+from tfir.compiler.signature_defs import describe
 from tfir.compiler.terminal import Progress, listed
 from tfir.dialects import collector, tfg
 from tfir.dialects.proto import tensors
@@ -137,8 +138,6 @@ def _choose(
 
 
 def _flattened(infos: Mapping[str, Message]) -> dict[str, str]:
-    from tfir.compiler.saved_model import describe
-
     flat = {}
     for key in sorted(infos):
         info = describe(infos[key])

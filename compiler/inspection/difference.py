@@ -16,7 +16,7 @@ from xdsl.ir import Attribute, BlockArgument, OpResult, SSAValue
 from tfir.compiler import checkpoints
 from tfir.compiler.files import PathLike
 from tfir.compiler.graph import Graph
-from tfir.compiler.saved_model import describe
+from tfir.compiler.signature_defs import describe
 from tfir.compiler.terminal import printable
 from tfir.dialects import attr_value, tfg
 from tfir.dialects.proto import attr_summary, shapes

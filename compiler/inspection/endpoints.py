@@ -12,6 +12,7 @@ from xdsl.ir import OpResult
 
 from tfir.compiler.builder.elements import node_of, tensor_name
 from tfir.compiler.graph import Graph
+from tfir.compiler.signature_defs import tensor_names
 from tfir.dialects import tfg
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.tf_type import dtype_of
@@ -90,13 +91,8 @@ def outputs(graph: Graph) -> list[Output]:
 
 def _declared(graph: Graph) -> list[OpResult]:
     names = [*graph.interface.fetches]
-    if graph.signatures:
-        from tfir.compiler.transform import tensors_in
-
-        for each in graph.signatures.values():
-            names += (
-                name for key in sorted(each.outputs) for name in tensors_in(each.outputs[key])
-            )
+    for each in graph.signatures.values():
+        names += tensor_names(each.outputs)
     values: list[OpResult] = []
     for found in map(graph.find, names):
         if not isinstance(found, tfg.NodeOp):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 import attrs
 from xdsl.ir import OpResult
 
-from tfir.compiler import saved_model
+from tfir.compiler import signature_defs
 from tfir.compiler.builder.elements import node_of, tensor_name
 from tfir.compiler.graph import Graph
 from tfir.compiler.inspection import endpoints
@@ -113,7 +113,7 @@ def port(graph: Graph, value: OpResult, note: str = "") -> Port:
 
 def _signature(definition: Message) -> SignatureSummary:
     def described(message: Message) -> Port:
-        info = saved_model.describe(message)
+        info = signature_defs.describe(message)
         dtype, note = info.dtype.name if info.dtype else None, info.kind.removeprefix("dense")
         return Port(", ".join(info.names), dtype, info.shape, note)
 

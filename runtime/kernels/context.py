@@ -80,6 +80,8 @@ class Context:
         """The files and folders that ops may read, besides paths that the caller feeds."""
         self.is_starting = False
         """The restore and init ops are fed by the model itself, so their feeds allow nothing."""
+        self.default_strings: frozenset[bytes] = frozenset()
+        """The model chose its signatures' defaults too, so to feed one of them allows nothing."""
         self.resources: dict[Hashable, Any] = {}
         self.version = 0
         """Goes up after each change to any variable."""

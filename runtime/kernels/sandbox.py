@@ -54,8 +54,9 @@ def forbidden(*, op: str) -> Kernel:
 
 
 def _was_fed(context: Context, name: bytes) -> bool:
-    feeds = () if context.is_starting else CURRENT_RUN.get().feeds
-    return any(name in feed.flat for feed in feeds if feed.dtype.kind == "O")
+    if context.is_starting or name in context.default_strings:
+        return False
+    return any(name in feed.flat for feed in CURRENT_RUN.get().feeds if feed.dtype.kind == "O")
 
 
 def is_inside(path: str | Path, roots: Iterable[str | Path]) -> bool:

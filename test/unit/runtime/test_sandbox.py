@@ -3,9 +3,13 @@ import os
 import pytest
 
 import tfir
+from commands import error_of
 from ops import run_op
+from tfir.dialects import tfg
 from tfir.dialects.proto import op_defs
 from tfir.errors import FailedPreconditionError, NotFoundError, PermissionDeniedError
+from tfir.passes.evaluation import evaluate
+from tfir.runtime.kernels.arguments import box
 from tfir.runtime.kernels.sandbox import FORBIDDEN_OPS
 
 
@@ -52,6 +56,32 @@ def test_a_fed_path_is_allowed_but_not_what_is_made_from_it(folder):
     with pytest.raises(PermissionDeniedError):
         joined = graph.op("StringJoin", [path, "/asset"])
         session.run(graph.op("ReadFile", joined), {path: str(folder)})
+
+
+def test_a_default_of_a_signature_does_not_count_as_fed(folder):
+    graph = tfir.Graph()
+    graph.op("ReadFile", graph.placeholder(tfir.string, name="path"), name="text")
+    signature = {
+        "inputs": {"path": {"name": "path:0", "dtype": "DT_STRING"}},
+        "outputs": {"text": {"name": "text:0", "dtype": "DT_STRING"}},
+        "defaults": {"path": {"dtype": "DT_STRING", "string_val": [bytes(folder / "link")]}},
+    }
+    model = tfir.proto.SavedModel(saved_model_schema_version=1)
+    meta_graph = model.meta_graphs.add(signature_def={"read": signature})
+    meta_graph.graph_def.ParseFromString(graph.to_bytes())
+    (folder / "saved_model.pb").write_bytes(model.SerializeToString())
+
+    call = tfir.saved_model.load(folder).signatures["read"]
+    with pytest.raises(PermissionDeniedError):
+        call()
+    assert call(path=str(folder.parent / "private")) == {"text": b"private"}
+    assert "outside the model's folder" in error_of("run", folder)
+
+
+def test_a_constant_does_not_count_as_fed_at_compile_time(folder):
+    path = box(bytes(folder / "link"))
+    node = tfg.create_node("ReadFile", "text", tfg.constant("path", path).outputs)
+    assert evaluate(node, [path]) is None
 
 
 def test_only_regular_files_are_read(folder):
