@@ -15,7 +15,7 @@ from tfir.compiler.feed_text import read_feeds
 from tfir.compiler.graph import Graph
 from tfir.compiler.inspection.endpoints import find_tensor, is_placeholder, is_upkeep, start_tables
 from tfir.compiler.session import Session
-from tfir.compiler.terminal import listed
+from tfir.compiler.terminal import listed, printable
 from tfir.dialects import tfg
 from tfir.dialects.proto import shapes
 from tfir.dialects.proto.dtypes import DType, as_dtype
@@ -95,7 +95,8 @@ class Checker:
 
     def summary(self) -> str:
         kept = len(self._fetches) - len(self._random)
-        skipped = f"; not checked, being random: {', '.join(self._random)}" if self._random else ""
+        random = printable(", ".join(self._random))
+        skipped = f"; not checked, being random: {random}" if random else ""
         return f"check: {kept} result(s) unchanged by {self._passes} pass(es){skipped}\n"
 
     def _is_string(self, name: str) -> bool:

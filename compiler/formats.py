@@ -206,7 +206,8 @@ def to_bytes(module: ModuleOp, target: Format, **options: Any) -> bytes:
         return exporter.serialize(module)
     from google.protobuf import text_format
 
-    return text_format.MessageToString(exporter.export(module)).encode()
+    # Outside ASCII, protobuf would write control characters as they are.
+    return text_format.MessageToString(exporter.export(module), as_utf8=False).encode()
 
 
 def save(model: Graph | ModuleOp, path: PathLike) -> None:

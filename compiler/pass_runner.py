@@ -15,7 +15,7 @@ from xdsl.utils.exceptions import DiagnosticException
 
 from tfir.compiler import formats
 from tfir.compiler.graph import Graph
-from tfir.compiler.terminal import Progress
+from tfir.compiler.terminal import Progress, printable
 from tfir.dialects import verifier
 from tfir.dialects.proto.errors import OpError
 from tfir.passes.region_to_functional import outline_regions
@@ -107,5 +107,5 @@ def _count_ops(module: ModuleOp) -> Counter[str]:
 
 def _statistics(name: str, before: Counter[str], after: Counter[str]) -> str:
     changes = {op: after[op] - before[op] for op in sorted(before | after)}
-    lines = [f"{change:+9}  {op}\n" for op, change in changes.items() if change]
+    lines = [f"{change:+9}  {printable(op)}\n" for op, change in changes.items() if change]
     return f"{name}: {before.total()} -> {after.total()} ops\n{''.join(lines)}"

@@ -143,6 +143,19 @@ def test_reports_go_to_standard_error(opt):
     assert re.search(r"[0-9.]+ s  total", error)
 
 
+@pytest.mark.parametrize("flags", ["--statistics", "--check", "-t pbtxt", "--print-after-all"])
+def test_a_models_names_cannot_command_the_terminal(flags, tmp_path, capfd):
+    graph = tfir.Graph()
+    graph.op("RandomUniform", [9], dtype=tfir.float32, name="noise")
+    graph.constant(1.0, name="one")
+    graph_def = tfir.proto.GraphDef.FromString(graph.to_bytes())
+    graph_def.node[1].name = name = "\x1b[2J\x9b2J"
+    graph_def.node.add(name="unused", op=name)
+    (path := tmp_path / "m.pb").write_bytes(graph_def.SerializeToString())
+    assert main([str(path), "-p", "prune", "--fetch", name, "--fetch", "one", *flags.split()]) == 0
+    assert "".join(capfd.readouterr()).replace("\n", "").isprintable()
+
+
 def test_help_lists_each_pass_with_its_options(opt):
     status, output, _ = opt("--help")
     assert (
