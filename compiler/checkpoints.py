@@ -4,13 +4,13 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from tfir.compiler import files
 from tfir.compiler.builder.elements import tensor_name
 from tfir.compiler.graph import Graph
 from tfir.dialects import tfg
-from tfir.dialects.proto import tensors
+from tfir.dialects.proto import attr_parser, tensors
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError, NotFoundError
 from tfir.dialects.proto.tensors import TensorValue
@@ -21,7 +21,7 @@ from tfir.runtime.kernels.context import Context
 from tfir.runtime.kernels.variables import VARIABLES
 
 _PART = re.compile(r"\.(index|meta|data-\d{5}-of-\d{5})$")
-_LATEST = re.compile(r'^model_checkpoint_path: "(?:.*[/\\])?(.+)"', re.MULTILINE)
+_LATEST = re.compile(r'^model_checkpoint_path: (".+")', re.MULTILINE)
 _RESTORES = ("Restore", "RestoreSlice", "RestoreV2")
 _OBJECT_GRAPH = b"_CHECKPOINTABLE_OBJECT_GRAPH"
 
@@ -34,7 +34,8 @@ def find_prefix(path: Path) -> Path:
         if latest is None:
             raise NotFoundError("the file names no checkpoint").at(str(state))
         # The path in the file is that of the machine that trained, so only its name is of use.
-        path = state.parent / latest[1]
+        written = os.fsdecode(attr_parser.parse("string", latest[1]).s)
+        path = state.parent / PureWindowsPath(written).name  # which knows both kinds of slash
     prefix = Path(_PART.sub("", str(path.absolute())))
     if not files_of(prefix):
         raise NotFoundError(f"there is no checkpoint file {prefix.name}.index").at(str(path))

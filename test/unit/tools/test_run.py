@@ -12,6 +12,7 @@ import pytest
 import tfir
 from commands import EXAMPLES, error_of, output_of, saved, tfir_command
 from saved import FOLDER, copy_of
+from tfir.compiler.checkpoints import find_prefix
 
 DIGITS = EXAMPLES / "digits.pb"
 IMAGES = EXAMPLES / "images.npy"
@@ -242,6 +243,13 @@ def test_a_meta_graph_and_its_checkpoint(tmp_path):
     assert "give a --checkpoint" in error_of("run", alone, *fetch)
     for checkpoint in ("", "variables", "variables.index"):
         assert results(alone, *fetch, "--checkpoint", folder / "variables" / checkpoint) == expected
+
+
+@pytest.mark.parametrize("written", [r"/gone/caf\303\251\'s", r"C:\\gone\\café's"])
+def test_the_latest_checkpoint_is_named_in_protobufs_text(tmp_path, written):
+    (tmp_path / "café's.index").touch()
+    (tmp_path / "checkpoint").write_text(f'model_checkpoint_path: "{written}"\n', "utf-8")
+    assert find_prefix(tmp_path) == tmp_path / "café's"
 
 
 def test_a_checkpoint_for_a_graph_without_a_saver(tmp_path):
