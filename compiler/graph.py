@@ -124,6 +124,7 @@ class Graph:
         state = {
             "folder": self.folder,
             "startup": self.startup,
+            "interface": self.interface,
             "signatures": {key: each.SerializeToString() for key, each in self.signatures.items()},
             "unfeedable": [*map(tensor_name, self.unfeedable)],
             "unfetchable": [node.node_name for node in self.unfetchable],
@@ -132,6 +133,8 @@ class Graph:
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         self.folder, self.startup = state["folder"], state["startup"]
+        state["interface"].attach(module := ModuleOp([]))
+        self._module_attributes = module.attributes
         signatures = state["signatures"].items()
         self.signatures = {key: messages.SignatureDef.FromString(data) for key, data in signatures}
         for name in state["unfeedable"]:

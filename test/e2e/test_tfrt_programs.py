@@ -1,5 +1,6 @@
 """TFRT programs, lowered and run; and graphs that have been to TFRT and back."""
 
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +48,12 @@ def test_the_example_runs_as_text_and_as_bef(tmp_path):
         best, shape = tfir.Session(tfir.load(path)).run(["result0:0", "result1:0"])
         np.testing.assert_array_equal(best, np.int32([2, 0]), strict=True)
         np.testing.assert_array_equal(shape, np.int64([2, 3]), strict=True)
+
+
+def test_a_pickled_program_keeps_its_interface():
+    graph = tfir.load(EXAMPLE)
+    assert graph.interface.fetches
+    assert pickle.loads(pickle.dumps(graph)).interface == graph.interface
 
 
 def test_scalars(compiled):
