@@ -193,8 +193,7 @@ def _is_comparable(value: OpResult) -> bool:
 
 def _starting(graph: Graph) -> set[str]:
     """The nodes that start a session, and those that are fed for that."""
-    names = [name for target, feeds in graph.startup for name in (target, *feeds)]
-    return {tfg.split_tensor_name(name)[0] for name in names}
+    return tfg.named_nodes(name for target, feeds in graph.startup for name in (target, *feeds))
 
 
 def _fetches(graph: Graph, interface: tfg.Interface) -> list[str]:

@@ -75,6 +75,16 @@ def text(attribute: Attribute | None) -> str:
     return ""
 
 
+def items_of(attribute: Attribute | None) -> Sequence[Attribute]:
+    """What an array holds; nothing for anything else."""
+    return attribute.data if isinstance(attribute, ArrayAttr) else ()
+
+
+def entries_of(attribute: Attribute | None) -> Mapping[str, Attribute]:
+    """What a dictionary holds; nothing for anything else."""
+    return attribute.data if isinstance(attribute, DictionaryAttr) else {}
+
+
 @lru_cache(maxsize=1024)
 def integer(value: int) -> Attribute:
     return IntegerAttr(value, i64)

@@ -5,7 +5,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from tfir.dialects import tfg
-from tfir.dialects.tfg import signature
 
 
 @dataclass(frozen=True)
@@ -16,6 +15,4 @@ class AddDefaultAttrs(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for node in tfg.nodes(op):
-            declared = signature.find(node.op_type)
-            for name, default in declared.defaults.items() if declared else ():
-                node.attributes.setdefault(name, default)
+            node.attributes = node.attributes_with_defaults()

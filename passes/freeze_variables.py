@@ -102,7 +102,7 @@ def _freeze(
 
 def _group_initializers(scope: Scope, functions: Mapping[str, tfg.FuncOp]) -> str | None:
     """One node that fills the tables, without the assignments that the values stand in for."""
-    named = {tfg.split_tensor_name(name)[0] for name in scope.fetches}
+    named = tfg.named_nodes(scope.fetches)
     needed = set(tfg.needed_nodes(node for node in scope.pinned if node.node_name in named))
     for node in scope.nodes("AssignVariableOp"):
         if node not in needed:

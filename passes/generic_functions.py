@@ -19,15 +19,14 @@ from tfir.dialects.proto.messages import Message
 from tfir.dialects.tf_type import CONTROL, FuncAttr, PlaceholderAttr, tensor_type
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.names import NamePool
-from tfir.dialects.tfg.ops import ARG_NAME
+from tfir.dialects.tfg.ops import ARG_NAME, FUNC_ATTR_ORDER, FUNC_ATTRS
 from tfir.dialects.tfg.order import sort_block
 from tfir.dialects.tfg.signature import Port, Signature
 from tfir.dialects.tfg.verify import verify_node
 
 _MAX_FUNC_BYTES = 1 << 20
 
-_DECLARED = "tfg.func_attrs"
-_NOT_INHERITED = ("generic", "gradient", _DECLARED, "tfir.func_attr_order")
+_NOT_INHERITED = ("generic", "gradient", FUNC_ATTRS, FUNC_ATTR_ORDER)
 _TYPE_FIELDS = ("type_attr", "number_attr", "type_list_attr")
 
 
@@ -180,8 +179,7 @@ def may_hold_func(attribute: Attribute) -> bool:
 
 
 def _declared(function: tfg.FuncOp) -> dict[str, Mapping[str, Attribute]]:
-    found = function.attributes.get(_DECLARED)
-    entries = found.data.items() if isinstance(found, DictionaryAttr) else ()
+    entries = attr_value.entries_of(function.attributes.get(FUNC_ATTRS)).items()
     return {name: each.data for name, each in entries if isinstance(each, DictionaryAttr)}
 
 

@@ -51,7 +51,7 @@ def _infer(nodes: list[tfg.NodeOp]) -> None:
             changed = [target for target, found in _conclusions(node) if _narrow(target, found)]
         except OpError as error:
             raise node.locate(error) from None
-        for user in (user for target in changed for user in _users(target)):
+        for user in (user for target in changed for user in tfg.consumers(target.outputs)):
             if _has_rule(user) and user not in queued and visits[user] < _MAX_VISITS:
                 queued.add(user)
                 pending.append(user)
@@ -101,8 +101,3 @@ def _type_of_value(value: SSAValue) -> FullType:
     if isinstance(value, OpResult) and isinstance(value.op, tfg.NodeOp):
         return _type_of_node(value.op).arg_or_unset(value.index)
     return UNSET
-
-
-def _users(node: tfg.NodeOp) -> Iterator[tfg.NodeOp]:
-    operations = (use.operation for output in node.outputs for use in output.uses)
-    return (user for user in operations if isinstance(user, tfg.NodeOp))

@@ -7,7 +7,6 @@ from xdsl.passes import ModulePass
 
 from tfir.dialects import attr_value, tfg
 from tfir.dialects.proto.dtypes import DType
-from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.ops import DEVICE
 from tfir.dialects.tfg.order import V1_CONTROL_FLOW
 from tfir.passes.colocations import COLOCATION
@@ -71,8 +70,7 @@ def _wiring(node: tfg.NodeOp) -> Hashable:
 
 
 def _attributes(node: tfg.NodeOp) -> Hashable:
-    declared = signature.find(node.op_type)
-    attributes = (declared.defaults if declared else {}) | node.attributes
+    attributes = node.attributes_with_defaults()
     return frozenset(
         (name, attr_value.key(attribute))
         for name, attribute in attributes.items()

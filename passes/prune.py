@@ -52,7 +52,7 @@ class Prune(ModulePass):
     def _prune_graph(
         self, scope: Scope, interface: tfg.Interface, functions: dict[str, tfg.FuncOp]
     ) -> None:
-        named = {tfg.split_tensor_name(name)[0] for name in (*interface.feeds, *interface.fetches)}
+        named = tfg.named_nodes((*interface.feeds, *interface.fetches))
         roots = [node for node in scope.pinned if node.node_name in named]
         needed = tfg.needed_nodes(roots)
         if self.keep_initializers and (found := tables.initializers(scope, needed, functions)):

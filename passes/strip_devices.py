@@ -5,7 +5,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from tfir.dialects import tfg
-from tfir.dialects.tfg.ops import DEVICE
+from tfir.dialects.tfg.ops import ASSIGNED_DEVICE, DEVICE
 from tfir.passes.colocations import COLOCATION
 
 
@@ -17,5 +17,5 @@ class StripDevices(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for node in tfg.nodes(op):
-            for name in (DEVICE, "_mlir_assigned_device", COLOCATION):
+            for name in (DEVICE, ASSIGNED_DEVICE, COLOCATION):
                 node.attributes.pop(name, None)

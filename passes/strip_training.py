@@ -64,10 +64,7 @@ class StripTraining(ModulePass):
 
     def _turn_flags_off(self, scope: Scope, interface: tfg.Interface) -> None:
         placeholders = {node.node_name: node for node in scope.nodes(*PLACEHOLDERS)}
-        listed, fed = (
-            {tfg.split_tensor_name(name)[0] for name in names}
-            for names in (self.flags, interface.feeds)
-        )
+        listed, fed = tfg.named_nodes(self.flags), tfg.named_nodes(interface.feeds)
         for name in sorted(listed):
             if name not in placeholders:
                 raise NotFoundError(
@@ -141,7 +138,7 @@ def _drop(scope: Scope, node: tfg.NodeOp, waits: Sequence[SSAValue] = ()) -> Non
 
 
 def _remove_dropout(scope: Scope, interface: tfg.Interface) -> None:
-    named = {tfg.split_tensor_name(name)[0] for name in (*interface.feeds, *interface.fetches)}
+    named = tfg.named_nodes((*interface.feeds, *interface.fetches))
     candidates = [n for n in scope.nodes("RandomUniform", *PLACEHOLDERS) if is_used(n)]
     for node in scope.sweep(("Mul", "SelectV2")):
         if (x := dropout_input(node)) is not None:

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from xdsl.dialects import func
 from xdsl.dialects.builtin import (
     ArrayAttr,
-    DictionaryAttr,
     IntegerAttr,
     ModuleOp,
     SymbolRefAttr,
@@ -71,26 +70,22 @@ def _is_private(function: func.FuncOp) -> bool:
     return attr_value.text(function.sym_visibility) == "private"
 
 
-def _entries(attribute: Attribute | None) -> Mapping[str, Attribute]:
-    return attribute.data if isinstance(attribute, DictionaryAttr) else {}
-
-
 def _version(module: ModuleOp) -> Version:
-    given = _entries(module.attributes.get(_VERSIONS))
+    given = attr_value.entries_of(module.attributes.get(_VERSIONS))
     numbers = {key: a.value.data for key, a in given.items() if isinstance(a, IntegerAttr)}
-    bad = given.get("bad_consumers")
+    bad = attr_value.items_of(given.get("bad_consumers"))
     return Version(
         numbers.get("producer", GRAPH_DEF_VERSION),
         numbers.get("min_consumer", 0),
-        tuple(a.value.data for a in bad if isinstance(a, IntegerAttr))
-        if isinstance(bad, ArrayAttr)
-        else (),
+        tuple(a.value.data for a in bad if isinstance(a, IntegerAttr)),
     )
 
 
 def _add_graph(module: ModuleOp, function: func.FuncOp, version: Version) -> None:
     def listed(key: str, stem: str, count: int) -> list[str]:
-        names = attr_value.text(_entries(function.attributes.get(_ENTRY)).get(key)).split(",")
+        names = attr_value.text(
+            attr_value.entries_of(function.attributes.get(_ENTRY)).get(key)
+        ).split(",")
         names = [name.removesuffix(":0").replace(":", "_") for name in names if name]
         return names if len(names) == count else [f"{stem}{i}" for i in range(count)]
 
@@ -263,8 +258,7 @@ def _is_reference(value: SSAValue) -> bool:
 
 def _source_name(op: Operation) -> str:
     """A location names the op's type, as `Add:`, and then the node, as `node@function`."""
-    origins = op.attributes.get(ops.DEBUG_INFO)
-    names = map(attr_value.text, origins) if isinstance(origins, ArrayAttr) else ()
+    names = map(attr_value.text, attr_value.items_of(op.attributes.get(ops.DEBUG_INFO)))
     return next((name.partition("@")[0] for name in names if ":" not in name), "")
 
 

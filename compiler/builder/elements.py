@@ -13,7 +13,6 @@ from tfir.dialects.proto import shapes
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError, OpError, suggestion
 from tfir.dialects.tf_type import dtype_of
-from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.ops import DEVICE
 
 if TYPE_CHECKING:
@@ -53,8 +52,7 @@ class Operation(AttrGetters):
         return sorted(self.node.attrs)
 
     def _attribute(self, name: str) -> Attribute:
-        declared = signature.find(self.type)
-        attributes = (declared.defaults if declared else {}) | self.node.attributes
+        attributes = self.node.attributes_with_defaults()
         if name not in attributes or name.startswith("_mlir_"):
             hint = suggestion(name, self.attr_names)
             raise self._locate(InvalidArgumentError(f"there is no attribute {name!r}{hint}"))
@@ -102,8 +100,7 @@ class Tensor(Operators):
         return self.graph.static_shape(self.value)
 
     def consumers(self) -> list[Operation]:
-        users = dict.fromkeys(use.operation for use in self.value.uses)
-        return [self.graph.operation_for(user) for user in users if isinstance(user, tfg.NodeOp)]
+        return [*map(self.graph.operation_for, tfg.consumers([self.value]))]
 
     def __repr__(self) -> str:
         return f"<tfir.{type(self).__name__} {self.name!r} dtype={self.dtype}>"

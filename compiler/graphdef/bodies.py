@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import ArrayAttr, UnitAttr
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Attribute, Block, SSAValue
 
 from tfir.dialects import attr_value, collector, tfg
@@ -342,8 +342,7 @@ def check_name(name: str) -> None:
 def output_names(node: tfg.NodeOp, declared: Signature | None) -> Sequence[str]:
     """What a function's body calls each output of a node, as `output_arg:index`."""
     if declared is None:
-        listed = node.attributes.get(ops.OUTPUT_NAMES)
-        return [*map(attr_value.text, listed)] if isinstance(listed, ArrayAttr) else []
+        return [*map(attr_value.text, attr_value.items_of(node.attributes.get(ops.OUTPUT_NAMES)))]
     names, counts = [], dict[str, int]()
     for port in declared.ports(node.attributes).outputs:
         counts[port.arg] = index = counts.get(port.arg, -1) + 1

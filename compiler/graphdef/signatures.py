@@ -1,7 +1,6 @@
 """Everything of a `FunctionDef` but its body, to and from the attributes of a `tfg.func`."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import (
@@ -20,13 +19,11 @@ from tfir.dialects.proto import messages, shapes
 from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.messages import Message
 from tfir.dialects.tfg.names import NamePool
-from tfir.dialects.tfg.ops import ARG_NAME
+from tfir.dialects.tfg.ops import ARG_NAME, FUNC_ATTR_ORDER, FUNC_ATTRS
 from tfir.dialects.tfg.signature import attr_def
 
 REST = "tfir.rest"
 """The fields of a message that TensorFlow's dialect has no place for, serialized."""
-_FUNC_ATTRS = "tfg.func_attrs"
-_FUNC_ATTR_ORDER = "tfir.func_attr_order"
 _ID_KEYS, _ID_VALUES = "resource_arg_unique_ids_keys", "resource_arg_unique_ids_values"
 _FULL_TYPE = "tfg.experimental_full_type"
 _NO_ATTRS = "tfir.empty_attrs"
@@ -131,9 +128,9 @@ def _import_attr_defs(attr_defs: list[Message]) -> dict[str, Attribute]:
         if attr.has_minimum:
             fields["minimum"] = IntegerAttr(attr.minimum, i64 if abs(attr.minimum) >> 31 else i32)
         declared[attr.name] = DictionaryAttr(fields)
-    attributes: dict[str, Attribute] = {_FUNC_ATTRS: DictionaryAttr(declared)} if declared else {}
+    attributes: dict[str, Attribute] = {FUNC_ATTRS: DictionaryAttr(declared)} if declared else {}
     if list(declared) != sorted(declared):  # MLIR sorts dictionaries
-        attributes[_FUNC_ATTR_ORDER] = attr_value.from_python(list(declared))
+        attributes[FUNC_ATTR_ORDER] = attr_value.from_python(list(declared))
     return attributes
 
 
@@ -216,7 +213,7 @@ def _export_arg(arg: Message, type: Attribute, attrs: Mapping[str, Attribute]) -
     if not (arg.type or arg.type_attr or arg.type_list_attr):
         raise InvalidArgumentError(f"argument {arg.name!r} has no dtype")
     arg.is_ref = "tfg.is_ref" in attrs
-    for held in _items(attrs.get("tfg.handle_data")):
+    for held in attr_value.items_of(attrs.get("tfg.handle_data")):
         shape = shapes.to_proto(tf_type.shape_of(held))
         arg.handle_data.add(dtype=tf_type.to_number(held), shape=shape)
     if _FULL_TYPE in attrs:
@@ -232,15 +229,7 @@ def export_full_type(attribute: Attribute) -> Message:
 
 
 def _export_attr_defs(op_def: Message, attributes: Mapping[str, Attribute]) -> None:
-    declared = _entries(attributes.get(_FUNC_ATTRS))
-    order = [attr_value.text(name) for name in _items(attributes.get(_FUNC_ATTR_ORDER))]
+    declared = attr_value.entries_of(attributes.get(FUNC_ATTRS))
+    order = [attr_value.text(name) for name in attr_value.items_of(attributes.get(FUNC_ATTR_ORDER))]
     for name in dict.fromkeys([*filter(declared.__contains__, order), *sorted(declared)]):
-        op_def.attr.append(attr_def(name, _entries(declared[name])))
-
-
-def _items(attribute: Attribute | None) -> tuple[Any, ...]:
-    return attribute.data if isinstance(attribute, ArrayAttr) else ()
-
-
-def _entries(attribute: Attribute | None) -> Mapping[str, Attribute]:
-    return attribute.data if isinstance(attribute, DictionaryAttr) else {}
+        op_def.attr.append(attr_def(name, attr_value.entries_of(declared[name])))

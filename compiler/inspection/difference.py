@@ -24,7 +24,7 @@ from tfir.dialects.proto.errors import OpError
 from tfir.dialects.proto.messages import Message
 from tfir.dialects.proto.tensors import TensorValue
 from tfir.dialects.tf_type import TensorAttr, element_of
-from tfir.dialects.tfg import ops, signature
+from tfir.dialects.tfg import ops
 from tfir.dialects.tfg.names import node_names
 from tfir.runtime.kernels import sandbox
 from tfir.runtime.kernels.context import Context
@@ -226,8 +226,7 @@ def _function_attributes(function: tfg.FuncOp) -> dict[str, Attribute]:
 
 
 def _node_attributes(node: tfg.NodeOp) -> dict[str, Attribute]:
-    declared = signature.find(node.op_type)
-    attributes = (declared.defaults if declared else {}) | node.attributes
+    attributes = node.attributes_with_defaults()
     return {
         _NODE_PARTS.get(name, name): attribute
         for name, attribute in attributes.items()

@@ -127,11 +127,6 @@ def is_upkeep(node: tfg.NodeOp) -> bool:
     return bool(_UPKEEP_OP.search(node.op_type) or _UPKEEP_SCOPE.search(node.node_name))
 
 
-def _users(values: Iterable[OpResult]) -> list[tfg.NodeOp]:
-    users = (use.operation for value in values for use in value.uses)
-    return [user for user in users if isinstance(user, tfg.NodeOp)]
-
-
 class _Flow:
     """How the data of a graph's inputs flows through its nodes, which come producers first."""
 
@@ -170,7 +165,7 @@ class _Flow:
         """Where the computation stops, or goes on only into losses, gradients and summaries."""
         found = []
         for node in filter(self.can_be_result, nodes):
-            users = [user for user in _users(node.outputs) if "Summary" not in user.op_type]
+            users = [user for user in tfg.consumers(node.outputs) if "Summary" not in user.op_type]
             if node in self._gradients:
                 if not users and not _GRADIENT_SCOPE.search(node.node_name):
                     found.append(node)

@@ -11,6 +11,7 @@ from tfir.dialects.tfg.edit import set_operands as set_operands
 from tfir.dialects.tfg.effects import Effects as Effects
 from tfir.dialects.tfg.effects import callees as callees
 from tfir.dialects.tfg.interface import Interface as Interface
+from tfir.dialects.tfg.interface import named_nodes as named_nodes
 from tfir.dialects.tfg.interface import split_tensor_name as split_tensor_name
 from tfir.dialects.tfg.ops import FuncOp as FuncOp
 from tfir.dialects.tfg.ops import GetResultOp as GetResultOp
@@ -18,6 +19,7 @@ from tfir.dialects.tfg.ops import GraphOp as GraphOp
 from tfir.dialects.tfg.ops import NodeOp as NodeOp
 from tfir.dialects.tfg.ops import ReturnOp as ReturnOp
 from tfir.dialects.tfg.ops import bodies as bodies
+from tfir.dialects.tfg.ops import consumers as consumers
 from tfir.dialects.tfg.ops import find_graph as find_graph
 from tfir.dialects.tfg.ops import functions as functions
 from tfir.dialects.tfg.ops import node_class as node_class

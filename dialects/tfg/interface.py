@@ -1,12 +1,12 @@
 """Which names of a graph are fed or fetched, and so must survive every pass."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import attrs
 from xdsl.dialects.builtin import ModuleOp
 
 from tfir.dialects import attr_value
-from tfir.dialects.tfg.ops import GraphOp, NodeOp, nodes
+from tfir.dialects.tfg.ops import GraphOp, NodeOp
 from tfir.dialects.tfg.order import PLACEHOLDERS
 
 FEEDS, FETCHES = "tfir.feeds", "tfir.fetches"
@@ -17,6 +17,11 @@ def split_tensor_name(name: str) -> tuple[str, int | None]:
     node, colon, index = name.rpartition(":")
     is_index = colon and index.isascii() and index.isdigit() and len(index) < 10
     return (node, int(index)) if is_index else (name, None)
+
+
+def named_nodes(names: Iterable[str]) -> set[str]:
+    """The names of the nodes, given theirs or their tensors'."""
+    return {split_tensor_name(name)[0] for name in names}
 
 
 @attrs.frozen
@@ -37,22 +42,12 @@ class Interface:
             if names:
                 module.attributes[key] = attr_value.from_python(list(names))
 
-    def fed_nodes(self, graph: GraphOp) -> set[str]:
-        """The names of the nodes whose outputs may be replaced: the feeds and every placeholder."""
-        placeholders = {node.node_name for node in nodes(graph, *PLACEHOLDERS)}
-        return placeholders | {split_tensor_name(name)[0] for name in self.feeds}
-
-    def fetched_nodes(self, graph: GraphOp) -> set[str]:
-        """The names of the fetched nodes. With no fetch declared, those that nothing uses."""
-        if self.fetches:
-            return {split_tensor_name(name)[0] for name in self.fetches}
-        return {n.node_name for n in nodes(graph) if not any(r.first_use for r in n.results)}
-
     def find(self, graph: GraphOp) -> tuple[set[NodeOp], set[NodeOp]]:
-        """The nodes that `fed_nodes` and `fetched_nodes` name."""
-        feeds, fetches = (
-            {split_tensor_name(name)[0] for name in names} for names in (self.feeds, self.fetches)
-        )
+        """The fed nodes, every placeholder among them, and the fetched ones.
+
+        With no fetch declared, the nodes that nothing uses count as fetched.
+        """
+        feeds, fetches = named_nodes(self.feeds), named_nodes(self.fetches)
         fed, fetched = set(), set()
         for node in graph.block.ops:
             if isinstance(node, NodeOp):
@@ -62,3 +57,7 @@ class Interface:
                 if name in fetches if fetches else not any(r.first_use for r in node.results):
                     fetched.add(node)
         return fed, fetched
+
+    def fetched_nodes(self, graph: GraphOp) -> set[str]:
+        """The names of the nodes that are fetched, or that count as fetched."""
+        return named_nodes(self.fetches) or {node.node_name for node in self.find(graph)[1]}

@@ -1,6 +1,6 @@
 """The operations of `tfg`: graphs, functions, and the one open form that all nodes share."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -55,6 +55,8 @@ EMPTY_SHAPE = "_mlir_empty_shape"
 """Marks a placeholder whose unknown shape an old GraphDef wrote as `shape {}`."""
 
 ARG_NAME = "tfg.name"
+FUNC_ATTRS, FUNC_ATTR_ORDER = "tfg.func_attrs", "tfir.func_attr_order"
+"""The attributes that a function declares, and their order if that is not the sorted one."""
 
 
 def _count_data(operands: Sequence[SSAValue]) -> int:
@@ -153,6 +155,10 @@ class NodeOp(TakesControls):
     @property
     def attrs(self) -> "Attrs":
         return Attrs(self)
+
+    def attributes_with_defaults(self) -> dict[str, Attribute]:
+        declared = signature.find(self.op_type)
+        return (declared.defaults if declared else {}) | self.attributes
 
     def locate(self, error: OpError) -> OpError:
         """Add this node's name and place to an error."""
@@ -317,8 +323,7 @@ class FuncOp(TfgOp):
 
 def _dictionaries(listed: Attribute | None, count: int) -> list[Mapping[str, Attribute]]:
     """`count` dictionaries from an array of them, which may be absent."""
-    items = listed.data if isinstance(listed, ArrayAttr) else ()
-    found = [item.data if isinstance(item, DictionaryAttr) else {} for item in items]
+    found = map(attr_value.entries_of, attr_value.items_of(listed))
     return [*found, *[{}] * count][:count]
 
 
@@ -356,3 +361,9 @@ def producer(value: SSAValue, *op_types: str) -> NodeOp | None:
     """The node that makes a value, if there is one and it is of one of `op_types` (or any)."""
     node = value.owner
     return node if isinstance(node, NodeOp) and (not op_types or node.op_type in op_types) else None
+
+
+def consumers(values: Iterable[SSAValue]) -> list[NodeOp]:
+    """The nodes that use any of the values, each once."""
+    users = dict.fromkeys(use.operation for value in values for use in value.uses)
+    return [user for user in users if isinstance(user, NodeOp)]
