@@ -13,12 +13,12 @@ from tfir.dialects import tfg
 from tfir.dialects.proto import attr_parser, tensors
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError, NotFoundError
+from tfir.dialects.proto.op_types import VARIABLES
 from tfir.dialects.proto.tensors import TensorValue
 from tfir.runtime.checkpoint import slices
 from tfir.runtime.checkpoint.readers import Bundle, Saved, reading
 from tfir.runtime.kernels import sandbox
 from tfir.runtime.kernels.context import Context
-from tfir.runtime.kernels.variables import VARIABLES
 
 _PART = re.compile(r"\.(index|meta|data-\d{5}-of-\d{5})$")
 _LATEST = re.compile(r'^model_checkpoint_path: (".+")', re.MULTILINE)

@@ -21,8 +21,8 @@ from tfir.dialects.proto.errors import (
 )
 from tfir.dialects.proto.messages import Message
 from tfir.dialects.proto.op_defs import GRAPH_DEF_VERSION
+from tfir.dialects.proto.op_types import PLACEHOLDERS
 from tfir.dialects.tf_type import FuncAttr, Version, shape_of
-from tfir.dialects.tfg.order import PLACEHOLDERS
 
 if TYPE_CHECKING:
     from tfir.passes.shapes.analysis import Analysis

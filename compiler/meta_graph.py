@@ -12,13 +12,13 @@ from tfir.compiler.signature_defs import full_name
 from tfir.dialects.proto import messages
 from tfir.dialects.proto.errors import DataLossError, NotFoundError
 from tfir.dialects.proto.messages import Message
+from tfir.dialects.proto.op_types import VARIABLES
 
 FILE_NAMES = ("saved_model.pb", "saved_model.pbtxt")
 _MODEL_SUFFIXES = (".pb", ".pbtxt", ".meta", ".h5", ".keras", ".onnx", ".tflite")
 _INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 _ASSET_COLLECTION = "saved_model_assets"
-_VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
 
 
 def model_file(path: Path) -> Path:
@@ -51,7 +51,7 @@ def read_saved_model(path: Path, tags: Iterable[str] | None = None) -> Graph:
         for asset in _assets(meta_graph, file)
     }
     prefix = folder / "variables" / "variables"
-    has_variables = any(node.op in _VARIABLES for node in meta_graph.graph_def.node)
+    has_variables = any(node.op in VARIABLES for node in meta_graph.graph_def.node)
     restores = _restore(meta_graph, prefix, assets) if has_variables or _is_saved(prefix) else []
     graph.startup = [*restores, *((op, assets) for op in _init_ops(meta_graph))]
     return graph

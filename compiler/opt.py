@@ -18,6 +18,7 @@ from tfir.compiler.graph import Graph
 from tfir.compiler.pass_runner import PassRunner
 from tfir.dialects import collector, tfg, verifier
 from tfir.dialects.proto.errors import InvalidArgumentError, NotFoundError, OpError, suggestion
+from tfir.dialects.proto.op_types import VARIABLES
 from tfir.dialects.syntax import Context
 from tfir.passes import registry
 
@@ -148,8 +149,6 @@ class TfirOptMain(xDSLOptMain):
 
     def _warn_of_variables(self, module: ModuleOp) -> None:
         """Whoever converts a SavedModel to one file expects its weights to be in it."""
-        from tfir.runtime.kernels.variables import VARIABLES
-
         if tfg.nodes(module, *VARIABLES):
             cause = "the output will not hold the variables' values; to keep them, use tfir freeze"
             self._report([InvalidArgumentError(cause)], "warning")

@@ -17,6 +17,7 @@ from tfir.dialects import tfg
 from tfir.dialects.proto import tensors
 from tfir.dialects.proto.errors import ArgumentTypeError, NotFoundError, suggestion
 from tfir.dialects.proto.messages import Message
+from tfir.dialects.proto.op_types import BARE_PLACEHOLDERS
 from tfir.runtime.kernels import sandbox
 
 _MAX_ORDERS = 64
@@ -69,7 +70,7 @@ class Signature:
         """An input may be left out if the graph has a value for it."""
         found = map(self._model.graph.find, self.inputs[key].names)
         return any(
-            isinstance(value, OpResult) and tfg.producer(value, "Placeholder", "PlaceholderV2")
+            isinstance(value, OpResult) and tfg.producer(value, *BARE_PLACEHOLDERS)
             for value in found
         )
 

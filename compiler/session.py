@@ -15,6 +15,7 @@ from tfir.compiler.graph import Graph
 from tfir.compiler.jit import Executable, Settings
 from tfir.dialects import tfg
 from tfir.dialects.proto.errors import ArgumentTypeError, InvalidArgumentError
+from tfir.dialects.proto.op_types import VARIABLES
 from tfir.runtime import structure
 from tfir.runtime.planner import Planner
 
@@ -215,7 +216,7 @@ class Session:
 
     def variables(self) -> dict[str, Any]:
         """The read-only value of each initialized variable in the graph, by its node's name."""
-        from tfir.runtime.kernels.variables import VARIABLES, variable_of
+        from tfir.runtime.kernels.variables import variable_of
 
         planner = self._open().planner
         nodes = tfg.nodes(self.graph.body, *VARIABLES)

@@ -3,7 +3,7 @@
 from xdsl.ir import Operation
 
 from tfir.dialects import tfg
-from tfir.dialects.tfg.order import MERGES
+from tfir.dialects.proto.op_types import MERGES
 
 
 def sources(op: Operation) -> list[tfg.NodeOp]:

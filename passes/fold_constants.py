@@ -11,9 +11,9 @@ from tfir.dialects import tfg
 from tfir.dialects.proto import tensors
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import OpError
+from tfir.dialects.proto.op_types import V1_CONTROL_FLOW
 from tfir.dialects.proto.tensors import TensorValue
 from tfir.dialects.tf_type import dtype_of
-from tfir.dialects.tfg.order import V1_CONTROL_FLOW
 from tfir.passes.edges import is_used
 from tfir.passes.evaluation import evaluate
 from tfir.passes.scope import Scope, scopes

@@ -16,6 +16,7 @@ from tfir.dialects.proto.errors import (
     InvalidArgumentError,
     UnimplementedError,
 )
+from tfir.dialects.proto.op_types import VARIABLES
 from tfir.dialects.proto.tensors import Array
 from tfir.passes import library, retyping, tables
 from tfir.passes.inline_functions import InlineFunctions
@@ -25,7 +26,6 @@ from tfir.runtime.executable import execute
 from tfir.runtime.executor import as_value
 from tfir.runtime.kernels.arguments import box
 from tfir.runtime.kernels.registry import as_bytes
-from tfir.runtime.kernels.variables import VARIABLES
 from tfir.runtime.planner import Planner
 
 Key: TypeAlias = tuple[bytes, bytes]

@@ -8,14 +8,14 @@ from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
 from tfir.dialects import attr_value, collector, tfg
+from tfir.dialects.proto.op_types import CALLS, PLACEHOLDERS, V1_CONTROL_FLOW
 from tfir.dialects.tf_type import dtype_of
 from tfir.dialects.tfg import signature
-from tfir.dialects.tfg.order import PLACEHOLDERS, V1_CONTROL_FLOW, in_order
+from tfir.dialects.tfg.order import in_order
 from tfir.dialects.tfg.verify import is_reference
 from tfir.passes import library
 from tfir.passes.colocations import COLOCATION
 from tfir.passes.edges import is_used
-from tfir.passes.library import CALLS
 from tfir.passes.scope import Scope
 
 MAX_GROWTH = 100

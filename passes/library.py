@@ -8,10 +8,6 @@ from xdsl.ir import Attribute, Operation
 from tfir.dialects import tfg
 from tfir.dialects.tf_type import FuncAttr
 
-CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-CHOICES = ("Case", "If", "StatelessCase", "StatelessIf")
-LOOPS = ("StatelessWhile", "While")
-
 
 def mentioned(body: Operation) -> set[str]:
     """Every name in a graph or function that may be a function's: op types and func attributes."""

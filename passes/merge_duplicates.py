@@ -7,8 +7,8 @@ from xdsl.passes import ModulePass
 
 from tfir.dialects import attr_value, tfg
 from tfir.dialects.proto.dtypes import DType
+from tfir.dialects.proto.op_types import V1_CONTROL_FLOW
 from tfir.dialects.tfg.ops import DEVICE
-from tfir.dialects.tfg.order import V1_CONTROL_FLOW
 from tfir.passes.colocations import COLOCATION
 from tfir.passes.edges import is_used
 from tfir.passes.scope import scopes

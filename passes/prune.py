@@ -8,6 +8,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from tfir.dialects import tfg
+from tfir.dialects.proto.op_types import BARE_PLACEHOLDERS
 from tfir.dialects.tf_type import ShapeAttr, dtype_of
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.verify import is_reference
@@ -63,7 +64,7 @@ class Prune(ModulePass):
 def _cut(scope: Scope, interface: tfg.Interface) -> None:
     fed, fetched = (_outputs_by_node(names) for names in (interface.feeds, interface.fetches))
     cuts = [node for node in scope.nodes() if node in scope.fed and node.node_name in fed]
-    cuts = [node for node in cuts if node.op_type not in ("Placeholder", "PlaceholderV2")]
+    cuts = [node for node in cuts if node.op_type not in BARE_PLACEHOLDERS]
     if not cuts:
         return
     facts = Analysis(declared=True)

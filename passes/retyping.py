@@ -9,13 +9,13 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from tfir.dialects import attr_value, tfg
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import OpError, UnimplementedError
+from tfir.dialects.proto.op_types import CALLS, CHOICES, LOOPS
 from tfir.dialects.tf_type import FuncAttr, ShapeAttr, dtype_of, tensor_type
 from tfir.dialects.tfg import edit, signature
 from tfir.dialects.tfg.names import NamePool
 from tfir.dialects.tfg.ops import FULL_TYPE
 from tfir.dialects.tfg.verify import is_reference
 from tfir.passes import library
-from tfir.passes.library import CALLS, CHOICES, LOOPS
 from tfir.passes.scope import Scope, scopes
 
 MAX_COPIES = 10_000

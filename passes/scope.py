@@ -9,11 +9,12 @@ from xdsl.ir import Operation, SSAValue
 
 from tfir.dialects import attr_value, collector, tfg
 from tfir.dialects.proto.dtypes import as_dtype
+from tfir.dialects.proto.op_types import V1_CONTROL_FLOW
 from tfir.dialects.proto.tensors import Array, TensorValue
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.names import NamePool
 from tfir.dialects.tfg.ops import ARG_NAME, DEVICE
-from tfir.dialects.tfg.order import V1_CONTROL_FLOW, in_order, post_order
+from tfir.dialects.tfg.order import in_order, post_order
 from tfir.dialects.tfg.verify import is_reference
 from tfir.passes.colocations import COLOCATION, forget_lost_colocations
 from tfir.passes.edges import is_used, is_used_once, needs_all, sources, users

@@ -9,11 +9,10 @@ from xdsl.passes import ModulePass
 from tfir.dialects import attr_value, tfg
 from tfir.dialects.proto import shapes
 from tfir.dialects.proto.errors import InvalidArgumentError, NotFoundError, suggestion
+from tfir.dialects.proto.op_types import CHOICES, LOOPS, PLACEHOLDERS
 from tfir.dialects.tf_type import ShapeAttr, dtype_of, shape_of, tensor_type
 from tfir.dialects.tfg import edit
-from tfir.dialects.tfg.order import PLACEHOLDERS
 from tfir.passes import library
-from tfir.passes.library import CHOICES, LOOPS
 
 
 @dataclass(frozen=True)

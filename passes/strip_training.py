@@ -11,7 +11,8 @@ from xdsl.passes import ModulePass
 from tfir.dialects import tfg
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError, NotFoundError, suggestion
-from tfir.dialects.tfg.order import PLACEHOLDERS, needed_nodes
+from tfir.dialects.proto.op_types import PLACEHOLDERS
+from tfir.dialects.tfg.order import needed_nodes
 from tfir.passes import library
 from tfir.passes.dropout import dropout_input
 from tfir.passes.edges import is_used, sources, users

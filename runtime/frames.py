@@ -13,6 +13,7 @@ from xdsl.ir import SSAValue
 
 from tfir.dialects import tfg
 from tfir.dialects.proto.errors import InvalidArgumentError, ResourceExhaustedError
+from tfir.dialects.proto.op_types import ENTERS, EXITS, MERGES, NEXT_ITERATIONS, SWITCHES
 from tfir.dialects.tfg.order import is_back_edge
 from tfir.runtime.executor import DEAD, Plan
 from tfir.runtime.kernels.arguments import frozen, scalar
@@ -20,9 +21,7 @@ from tfir.runtime.kernels.context import CURRENT_RUN
 from tfir.runtime.kernels.graph import identity
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 
-ENTERS = ("Enter", "RefEnter")
-EXITS = ("Exit", "RefExit")
-SOURCES_OF_DEADNESS = ("Switch", "RefSwitch", "_SwitchN", *ENTERS)
+SOURCES_OF_DEADNESS = (*SWITCHES, *ENTERS)
 MAX_LOOP_DEPTH = 100
 LIVE = np.array(True)
 """The control token of a node that ran."""
@@ -115,7 +114,7 @@ def with_deadness(run: Kernel, node: tfg.NodeOp, lone_output: bool) -> Kernel:
 
     if node.op_type == "ControlTrigger":
         return lambda *operands: (LIVE,)
-    return merge if node.op_type in tfg.order.MERGES else guarded
+    return merge if node.op_type in MERGES else guarded
 
 
 @plain_kernel("Switch", "RefSwitch")
@@ -133,7 +132,7 @@ def switch_n(*, num_outs: int) -> Kernel:
     return run
 
 
-@kernel(*tfg.order.MERGES)
+@kernel(*MERGES)
 def merge(*, N: int) -> Kernel:
     indices = [frozen(np.array(index, np.int32)) for index in range(N)]
 
@@ -146,4 +145,4 @@ def merge(*, N: int) -> Kernel:
     return run
 
 
-plain_kernel(*ENTERS, *EXITS, *tfg.order.NEXT_ITERATIONS, "LoopCond")(identity)
+plain_kernel(*ENTERS, *EXITS, *NEXT_ITERATIONS, "LoopCond")(identity)

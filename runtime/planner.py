@@ -14,6 +14,7 @@ from tfir.dialects.proto.errors import (
     NotFoundError,
     UnimplementedError,
 )
+from tfir.dialects.proto.op_types import CHOICES, PLACEHOLDERS, V1_CONTROL_FLOW
 from tfir.dialects.tf_type import FuncAttr
 from tfir.dialects.tfg import order, signature
 from tfir.runtime.executor import KERNEL_FAILURES, Plan, as_op_error
@@ -24,8 +25,6 @@ from tfir.runtime.scheduler import Scheduler
 
 Library: TypeAlias = Callable[[FuncAttr], tfg.FuncOp | None]
 """Finds a function, and instantiates it if it is generic."""
-
-_CONDITIONALS = frozenset(("Case", "If", "StatelessCase", "StatelessIf"))
 
 
 class Planner:
@@ -168,7 +167,7 @@ def _is_pure(node: tfg.NodeOp) -> bool:
     declared = signature.find(node.op_type)
     if declared is None or declared.is_stateful or declared.calls:
         return False
-    return node.op_type not in order.PLACEHOLDERS and node.op_type not in order.V1_CONTROL_FLOW
+    return node.op_type not in PLACEHOLDERS and node.op_type not in V1_CONTROL_FLOW
 
 
 def boundary(
@@ -192,7 +191,7 @@ def is_inlined(node: tfg.NodeOp) -> bool:
 
     If only some of its results are used, the effects that lead only to the others do not happen.
     """
-    return node.op_type in _CONDITIONALS and node.attrs.get("_lower_using_switch_merge") is True
+    return node.op_type in CHOICES and node.attrs.get("_lower_using_switch_merge") is True
 
 
 def _demands(

@@ -8,8 +8,9 @@ from xdsl.ir import OpResult, SSAValue
 
 from tfir.dialects import tfg
 from tfir.dialects.proto.errors import InvalidArgumentError, OpError, UnimplementedError
+from tfir.dialects.proto.op_types import EXITS, NEXT_ITERATIONS
 from tfir.dialects.tfg import signature
-from tfir.dialects.tfg.order import NEXT_ITERATIONS, is_back_edge, post_order
+from tfir.dialects.tfg.order import is_back_edge, post_order
 from tfir.dialects.tfg.verify import is_reference
 from tfir.runtime import frames
 from tfir.runtime.executor import DEAD, Plan, Step, alias, dereference
@@ -200,7 +201,7 @@ def _of_type(frame: Frame, op_types: Sequence[str]) -> list[tfg.NodeOp]:
 
 
 def _exits(frame: Frame) -> list[tfg.NodeOp]:
-    return _of_type(frame, frames.EXITS)
+    return _of_type(frame, EXITS)
 
 
 def _result(value: Any) -> Any:

@@ -19,13 +19,13 @@ from tfir.compiler.inspection.summary import parameter_count
 from tfir.compiler.terminal import counted, listed, printable
 from tfir.dialects import attr_value, tfg
 from tfir.dialects.proto import errors, shapes
+from tfir.dialects.proto.op_types import PLACEHOLDERS, VARIABLES
 from tfir.dialects.tf_type import dtype_of, shape_of
 from tfir.dialects.tfg import order
 from tfir.dialects.tfg.names import node_names
 from tfir.dialects.tfg.ops import ARG_NAME
 from tfir.passes.inline_functions import InlineFunctions
 from tfir.passes.shapes.analysis import Analysis
-from tfir.runtime.kernels.variables import VARIABLES
 
 READABLE_BOXES = 60
 """Unless a depth is given, scopes are opened as long as there are no more boxes than this."""
@@ -197,9 +197,7 @@ def _suppliers(nodes: list[tfg.NodeOp], outputs: Mapping[Any, str]) -> set[tfg.N
     fixed: set[tfg.NodeOp | None] = set()
     for node in nodes:
         is_derived = node.inputs and fixed.issuperset(map(tfg.producer, node.inputs))
-        if node.op_type in _WEIGHT_SOURCES or (
-            is_derived and node.op_type not in order.PLACEHOLDERS
-        ):
+        if node.op_type in _WEIGHT_SOURCES or (is_derived and node.op_type not in PLACEHOLDERS):
             fixed.add(node)
     # An output that no input reaches has nothing else to show than how it is computed.
     constant = [node for node in map(tfg.producer, outputs) if node and node in fixed]
@@ -245,7 +243,7 @@ class _Canvas:
 
     def _box(self, group: Group) -> str:
         nodes = [self._nodes[item] for item in group.items()]
-        if len(nodes) == 1 and nodes[0].op_type in order.PLACEHOLDERS:
+        if len(nodes) == 1 and nodes[0].op_type in PLACEHOLDERS:
             return self._end(group.label, nodes[0].outputs[0], _INPUT_COLOUR)
         counts = Counter(node.op_type for node in nodes)
         ops = sorted(counts, key=lambda op: (_kind(op), -counts[op]))

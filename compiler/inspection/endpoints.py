@@ -15,6 +15,7 @@ from tfir.compiler.graph import Graph
 from tfir.compiler.signature_defs import tensor_names
 from tfir.dialects import tfg
 from tfir.dialects.proto.dtypes import DType
+from tfir.dialects.proto.op_types import BARE_PLACEHOLDERS, ENTERS, EXITS, PLACEHOLDERS, SWITCHES
 from tfir.dialects.tf_type import dtype_of
 from tfir.dialects.tfg import order, signature
 
@@ -29,7 +30,7 @@ _KNOB_NAME = re.compile(r"keep|drop|rate|training|phase|len|mask|state", re.I)
 _PIVOTS = ("/switch_t", "/switch_f", "/pred_id")
 _TABLE_INITIALIZER = "init_all_tables"
 _RESULT_OPS = frozenset(("ArgMax", "Identity", "LogSoftmax", "Sigmoid", "Softmax", "TopKV2"))
-_BY_PRODUCT_OPS = frozenset(("Const", "Rank", "Shape", "Size", *order.EXITS, *order.SWITCHES))
+_BY_PRODUCT_OPS = frozenset(("Const", "Rank", "Shape", "Size", *EXITS, *SWITCHES))
 # The other outputs of these are for their gradients, or for control flow.
 _FIRST_OUTPUT_ONLY = re.compile(r"FusedBatchNorm|Merge$|CrossEntropyWithLogits$")
 
@@ -56,16 +57,14 @@ def find_tensor(graph: Graph, name: str) -> OpResult:
 
 def is_placeholder(node: tfg.NodeOp) -> bool:
     """Whether the node fails unless it is fed."""
-    return node.op_type in ("Placeholder", "PlaceholderV2")
+    return node.op_type in BARE_PLACEHOLDERS
 
 
 def inputs(graph: Graph) -> list[Input]:
     """The declared feeds and the placeholders, short of those that only load or save the model."""
     internal = {find_tensor(graph, name) for _, feeds in graph.startup for name in feeds}
     placeholders = (
-        node.outputs[0]
-        for node in tfg.nodes(graph.body, *order.PLACEHOLDERS)
-        if not is_upkeep(node)
+        node.outputs[0] for node in tfg.nodes(graph.body, *PLACEHOLDERS) if not is_upkeep(node)
     )
     declared = (find_tensor(graph, name) for name in graph.interface.feeds)
     values = [each for each in dict.fromkeys((*declared, *placeholders)) if each not in internal]
@@ -137,7 +136,7 @@ class _Flow:
         for node in nodes:
             depth = _greatest(self.depth, _sources(node))
             self.depth[node] = depth + (depth > 0 or node in fed)
-            step = (node.op_type in order.ENTERS) - (node.op_type in order.EXITS)
+            step = (node.op_type in ENTERS) - (node.op_type in EXITS)
             self._loops[node] = _greatest(self._loops, map(node_of, node.operands)) + step
         self._gradients = _downstream(nodes, lambda node: _GRADIENT_SCOPE.search(node.node_name))
         forward = [node for node in nodes if node not in self._gradients]
@@ -179,7 +178,7 @@ class _Flow:
 
     def can_be_result(self, node: tfg.NodeOp) -> bool:
         is_plumbing = self._loops[node] > 0 or node.node_name.endswith(_PIVOTS)
-        is_excluded = is_plumbing or node.op_type in order.PLACEHOLDERS or is_upkeep(node)
+        is_excluded = is_plumbing or node.op_type in PLACEHOLDERS or is_upkeep(node)
         return not is_excluded and bool(_results(node))
 
     def is_doubtful(self, node: tfg.NodeOp) -> bool:

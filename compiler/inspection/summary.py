@@ -15,8 +15,8 @@ from tfir.compiler.terminal import columns, counted, printable
 from tfir.dialects import tfg
 from tfir.dialects.proto import shapes
 from tfir.dialects.proto.messages import Message
+from tfir.dialects.proto.op_types import VARIABLES
 from tfir.dialects.tf_type import TensorAttr, dtype_of
-from tfir.runtime.kernels.variables import VARIABLES
 from tfir.runtime.planner import Planner, needed
 
 _MOST_DOUBTFUL_OUTPUTS = 5

@@ -11,6 +11,7 @@ import numpy as np
 from tfir.compiler.jit.settings import Settings
 from tfir.dialects import tfg
 from tfir.dialects.proto.dtypes import as_dtype
+from tfir.dialects.proto.op_types import LOOPS
 from tfir.dialects.proto.tensors import Array
 from tfir.passes.native.lower import NoNativeCode, lower
 from tfir.passes.native.pipeline import to_kernels
@@ -119,7 +120,7 @@ class Region:
 
     def _leave_loops_to_numpy(self, arguments: Sequence[Array]) -> None:
         """For calls that are right, yet keep failing a check: a list may outgrow its room."""
-        self._exclude(tfg.nodes(self._function, "While", "StatelessWhile"), arguments)
+        self._exclude(tfg.nodes(self._function, *LOOPS), arguments)
 
     def _exclude(self, obstacles: Iterable[tfg.NodeOp], arguments: Sequence[Array]) -> None:
         """Plan smaller regions around some nodes, for calls with arguments like these."""

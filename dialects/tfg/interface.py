@@ -6,8 +6,8 @@ import attrs
 from xdsl.dialects.builtin import ModuleOp
 
 from tfir.dialects import attr_value
+from tfir.dialects.proto.op_types import PLACEHOLDERS
 from tfir.dialects.tfg.ops import GraphOp, NodeOp
-from tfir.dialects.tfg.order import PLACEHOLDERS
 
 FEEDS, FETCHES = "tfir.feeds", "tfir.fetches"
 

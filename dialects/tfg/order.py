@@ -6,20 +6,10 @@ from typing import TypeVar
 from xdsl.ir import Block, OpResult, SSAValue
 
 from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.proto.op_types import MERGES, NEXT_ITERATIONS, PLACEHOLDERS
 from tfir.dialects.tfg.ops import NodeOp
 
 T = TypeVar("T", bound=Hashable)
-
-MERGES = ("Merge", "RefMerge")
-NEXT_ITERATIONS = ("NextIteration", "RefNextIteration")
-ENTERS = ("Enter", "RefEnter")
-EXITS = ("Exit", "RefExit")
-SWITCHES = ("Switch", "RefSwitch", "_SwitchN")
-V1_CONTROL_FLOW = frozenset(
-    (*MERGES, *NEXT_ITERATIONS, *SWITCHES, *ENTERS, *EXITS, "ControlTrigger", "LoopCond")
-)
-"""The ops that make values dead or move them between loop frames."""
-PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
 
 
 def post_order(

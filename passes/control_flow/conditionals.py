@@ -8,8 +8,9 @@ from typing import NamedTuple, TypeAlias
 from xdsl.ir import SSAValue
 
 from tfir.dialects import tfg
+from tfir.dialects.proto.op_types import V1_CONTROL_FLOW
 from tfir.dialects.tf_type import dtype_of
-from tfir.dialects.tfg.order import V1_CONTROL_FLOW, in_order, is_back_edge
+from tfir.dialects.tfg.order import in_order, is_back_edge
 from tfir.dialects.tfg.verify import is_reference
 from tfir.passes.control_flow.outline import Outliner, require, require_values
 from tfir.passes.scope import Scope

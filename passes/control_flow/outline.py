@@ -8,10 +8,11 @@ from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import SSAValue
 
 from tfir.dialects import attr_value, tfg
+from tfir.dialects.proto.op_types import V1_CONTROL_FLOW
 from tfir.dialects.tf_type import FuncAttr, dtype_of, tensor_type
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.names import NamePool
-from tfir.dialects.tfg.order import V1_CONTROL_FLOW, sort_block
+from tfir.dialects.tfg.order import sort_block
 from tfir.dialects.tfg.verify import is_reference
 from tfir.passes.colocations import forget_lost_colocations
 from tfir.passes.edges import is_used, sources, users

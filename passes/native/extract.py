@@ -7,8 +7,8 @@ from xdsl.ir import Attribute, SSAValue
 
 from tfir.dialects import tfg
 from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.proto.op_types import PLACEHOLDERS
 from tfir.dialects.tf_type import dtype_of, shape_of, tensor_type
-from tfir.dialects.tfg.order import PLACEHOLDERS
 from tfir.runtime.planner import boundary, control_results, needed
 
 

@@ -15,11 +15,11 @@ from tfir.dialects.prim import ops
 from tfir.dialects.prim.attributes import type_of
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError, UnimplementedError
+from tfir.dialects.proto.op_types import MERGES, VARIABLES
 from tfir.dialects.proto.tensors import Array
 from tfir.dialects.tf_type import FuncAttr, dtype_of, shape_of
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.ops import ARG_NAME
-from tfir.dialects.tfg.order import MERGES
 from tfir.passes.native import rules as _rules  # noqa: F401 - fills the table
 from tfir.passes.native.builder import (
     NATIVE_DTYPES,
@@ -37,9 +37,7 @@ from tfir.runtime.executor import KERNEL_FAILURES, as_op_error, as_value, derefe
 from tfir.runtime.kernels.registry import Kernel
 from tfir.runtime.planner import Planner, boundary, needed
 
-VARIABLE_READS = frozenset(
-    ["VarHandleOp", "Variable", "VariableV2", "ReadVariableOp", "ResourceGather", "VariableShape"]
-)
+VARIABLE_READS = frozenset([*VARIABLES, "ReadVariableOp", "ResourceGather", "VariableShape"])
 """Lowering takes a variable's present value as a constant. Its caller must watch for changes."""
 
 DEEPEST_CALL = 24

@@ -12,9 +12,10 @@ from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
 from tfir.dialects import attr_value, tfg
+from tfir.dialects.proto.op_types import PLACEHOLDERS, V1_CONTROL_FLOW
 from tfir.dialects.tf_type import dtype_of
 from tfir.dialects.tfg import signature
-from tfir.dialects.tfg.order import PLACEHOLDERS, V1_CONTROL_FLOW, sort_block
+from tfir.dialects.tfg.order import sort_block
 from tfir.dialects.tfg.verify import is_reference
 from tfir.passes.native.builder import NATIVE_DTYPES
 from tfir.passes.native.extract import extract, graph_to_function

@@ -11,10 +11,11 @@ from tfir.dialects import tfg
 from tfir.dialects.proto import shapes
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError, OpError
+from tfir.dialects.proto.op_types import MERGES, PLACEHOLDERS
 from tfir.dialects.proto.shapes import MAX_RANK
 from tfir.dialects.proto.tensors import Array
 from tfir.dialects.tf_type import dtype_of, shape_of
-from tfir.dialects.tfg.order import MERGES, PLACEHOLDERS, cycle_error, is_back_edge, post_order
+from tfir.dialects.tfg.order import cycle_error, is_back_edge, post_order
 from tfir.passes.evaluation import evaluate
 from tfir.passes.shapes import rules
 from tfir.passes.shapes.facts import Fact, either, known, product

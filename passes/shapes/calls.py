@@ -4,10 +4,10 @@ from collections.abc import Container, Mapping, Sequence
 from functools import reduce
 
 from tfir.dialects import tfg
+from tfir.dialects.proto.op_types import CALLS, CHOICES, LOOPS
 from tfir.dialects.tf_type import FuncAttr, dtype_of, shape_of
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.order import in_order
-from tfir.passes.library import CALLS, CHOICES, LOOPS
 from tfir.passes.shapes.analysis import Analysis, unknown
 from tfir.passes.shapes.facts import Fact, either
 

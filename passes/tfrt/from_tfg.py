@@ -18,8 +18,9 @@ from tfir.dialects.proto.errors import (
     UnimplementedError,
     suggestion,
 )
+from tfir.dialects.proto.op_types import BARE_PLACEHOLDERS, PLACEHOLDERS, V1_CONTROL_FLOW
 from tfir.dialects.tf_type import FuncAttr, ShapeAttr, TensorAttr, dtype_of
-from tfir.dialects.tfg import order, signature
+from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.names import NamePool, node_names
 from tfir.dialects.tfg.ops import DEVICE
 from tfir.dialects.tfrt import control_flow
@@ -87,7 +88,7 @@ class _Program:
         nodes = tfg.needed_nodes(
             (node for node in fetched if node not in fed), {r for node in fed for r in node.results}
         )
-        fed |= {node: None for node in nodes if node.op_type in ("Placeholder", "PlaceholderV2")}
+        fed |= {node: None for node in nodes if node.op_type in BARE_PLACEHOLDERS}
         out = Emitter(self.kernels, _ENTRY, len(fed), graph.location)
         body = _Body(self, out, names, set(fetched))
         for node, argument in zip(fed, out.arguments, strict=True):
@@ -180,7 +181,7 @@ class _Body(dict[SSAValue, SSAValue]):
         self._program, self._out, self._names, self._fetched = program, out, names, fetched
 
     def add_feed(self, node: tfg.NodeOp, argument: SSAValue) -> None:
-        is_placeholder = node.op_type in order.PLACEHOLDERS
+        is_placeholder = node.op_type in PLACEHOLDERS
         shape = ShapeAttr(node.attrs["shape"] if is_placeholder else None)
         attrs = {"dtype": _dtypes(node)[0], "shape": shape}
         try:
@@ -287,7 +288,7 @@ def _dtypes(node: tfg.NodeOp) -> list[DType]:
 
 def _check_supported(node: tfg.NodeOp) -> None:
     declared = signature.find(node.op_type)
-    if node.op_type in order.V1_CONTROL_FLOW:
+    if node.op_type in V1_CONTROL_FLOW:
         cause = "TFRT has no TF1 control flow; run functionalize-control-flow first"
     elif declared is not None and (declared.takes_references or declared.gives_references):
         cause = "TFRT has no reference variables; freeze the model first"

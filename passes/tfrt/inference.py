@@ -14,6 +14,7 @@ from tfir.dialects import attr_value, tf_type
 from tfir.dialects.proto.dtypes import DType, from_number
 from tfir.dialects.proto.errors import InvalidArgumentError, OpError, UnimplementedError
 from tfir.dialects.proto.messages import Message
+from tfir.dialects.proto.op_types import CALLS, LOOPS
 from tfir.dialects.tfg.signature import is_list
 from tfir.dialects.tfrt import attr_kinds, constants, control_flow, corert, dtypes, fallback
 from tfir.dialects.tfrt.base import KernelOp, locate
@@ -28,10 +29,10 @@ _LOOPS = (control_flow.WhileOp, control_flow.RepeatOp, corert.WhileOp)
 # The TensorFlow ops that call functions: the first of their inputs that the functions take, and
 # the attributes whose functions return the op's outputs.
 _CALLERS = {
-    **dict.fromkeys(("PartitionedCall", "StatefulPartitionedCall"), (0, ("f",))),
+    **dict.fromkeys(CALLS, (0, ("f",))),
     **dict.fromkeys(("If", "StatelessIf"), (1, ("then_branch", "else_branch"))),
     **dict.fromkeys(("Case", "StatelessCase"), (1, ("branches",))),
-    **dict.fromkeys(("While", "StatelessWhile"), (0, ("body",))),
+    **dict.fromkeys(LOOPS, (0, ("body",))),
     "For": (2, ("body",)),  # the index has the type of the delta
 }
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.proto.op_types import CALLS, LOOPS
 from tfir.dialects.proto.shapes import Shape
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels import elements
@@ -25,7 +26,7 @@ def to_bool(x: Array) -> np.bool_:
     return np.bool_(is_true(x))
 
 
-@kernel("PartitionedCall", "StatefulPartitionedCall", "BatchFunction")
+@kernel(*CALLS, "BatchFunction")
 def call(*, f: FunctionRef, context: Context) -> Kernel:
     """A BatchFunction may run any requests together, so it may also run each alone."""
     return context.function(f)
@@ -67,7 +68,7 @@ def case(*, branches: Sequence[FunctionRef], context: Context) -> Kernel:
     return run
 
 
-@kernel("While", "StatelessWhile", "_While")
+@kernel(*LOOPS, "_While")
 def while_(*, cond: FunctionRef, body: FunctionRef, context: Context) -> Kernel:
     test, step = context.function(cond), context.function(body)
 

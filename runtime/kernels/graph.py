@@ -6,6 +6,7 @@ from typing import Any
 from tfir.dialects.proto import shapes
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError
+from tfir.dialects.proto.op_types import BARE_PLACEHOLDERS
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 
@@ -29,7 +30,7 @@ def const(*, value: Array, dtype: DType) -> Kernel:
     return lambda: value
 
 
-@kernel("Placeholder", "PlaceholderV2")
+@kernel(*BARE_PLACEHOLDERS)
 def placeholder(*, dtype: DType, shape: shapes.Shape) -> Kernel:
     def run() -> None:
         raise InvalidArgumentError(

@@ -19,6 +19,7 @@ from tfir.dialects.proto.errors import (
     OpError,
     OutOfRangeError,
 )
+from tfir.dialects.proto.op_types import VARIABLES
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.kernels import gather, resources, scatter, slicing, variants
 from tfir.runtime.kernels.arguments import require, require_rank, scalar, zeros
@@ -27,8 +28,6 @@ from tfir.runtime.kernels.registry import Kernel, Reference, kernel, plain_kerne
 from tfir.runtime.kernels.resources import Handle, Resource, resource_of
 
 R = TypeVar("R")
-
-VARIABLES = ("VarHandleOp", "Variable", "VariableV2")
 
 
 @attrs.define(eq=False)

@@ -10,6 +10,7 @@ from xdsl.ir import Block
 from tfir.dialects import tfg
 from tfir.dialects.prim import ops
 from tfir.dialects.proto.dtypes import DType
+from tfir.dialects.proto.op_types import CALLS, LOOPS
 from tfir.dialects.tf_type import FuncAttr
 from tfir.passes.native.builder import Dims, Tensor, Unsupported, unless
 from tfir.passes.native.rules.lists import Rows
@@ -78,7 +79,7 @@ def check_numerics(site: Site, x: Tensor) -> Tensor:
     return x
 
 
-@rule("PartitionedCall", "StatefulPartitionedCall", lenient=True)
+@rule(*CALLS, lenient=True)
 def call(site: Site, *inputs: Any) -> Sequence[Any]:
     return site.lowering.call(site["f"], inputs)
 
@@ -141,7 +142,7 @@ def _passes_through(body: tfg.FuncOp, position: int) -> bool:
     return value is body.arguments[position]
 
 
-@rule("While", "StatelessWhile", lenient=True)
+@rule(*LOOPS, lenient=True)
 def loop(site: Site, *inputs: Any) -> Sequence[Any]:
     """The body is lowered again until it leaves each value in the form that it found it in."""
     builder, lowering, state = site.builder, site.lowering, list(inputs)

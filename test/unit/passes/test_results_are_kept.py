@@ -8,8 +8,8 @@ import random_graphs
 import tfir
 from tfir.dialects import tfg
 from tfir.dialects.proto import shapes
+from tfir.dialects.proto.op_types import V1_CONTROL_FLOW
 from tfir.dialects.tf_type import shape_of
-from tfir.dialects.tfg.order import V1_CONTROL_FLOW
 
 EXACT = (
     "prune",
