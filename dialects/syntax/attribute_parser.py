@@ -56,6 +56,26 @@ class AttributeParser(parser.Parser):
         self._depth = self._deepest = self._growth = 0
         self._alias_sizes: dict[str, tuple[int, int]] = {}
 
+    @classmethod
+    def lent_to(cls, other: parser.Parser, parse: Callable[[parser.Parser], T]) -> T:
+        """Run `parse` on a parser, which for that long reads attributes as this class does."""
+        if isinstance(other, cls) or "parse_optional_attribute" in vars(other):
+            return parse(other)
+
+        def parse_optional_attribute() -> Attribute | None:
+            source = other.lexer.input
+            own = cls(other.ctx, source.content, source.name, other.pos)
+            own.attribute_aliases = other.attribute_aliases
+            attribute = own.parse_optional_attribute()
+            other._resume_from(own.pos)
+            return attribute
+
+        vars(other)["parse_optional_attribute"] = parse_optional_attribute
+        try:
+            return parse(other)
+        finally:
+            del vars(other)["parse_optional_attribute"]
+
     def nested(self, parse: Callable[[], T]) -> T:
         self._reach(1)
         self._depth += 1

@@ -1,7 +1,7 @@
 """What the ops of the TFRT dialects share."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 
 from xdsl.dialects.builtin import SymbolRefAttr
@@ -18,6 +18,7 @@ from xdsl.irdl import (
 
 from tfir.dialects import locations
 from tfir.dialects.proto.errors import InvalidArgumentError, OpError
+from tfir.dialects.syntax.attribute_parser import AttributeParser
 
 OpT = TypeVar("OpT", bound=IRDLOperation)
 
@@ -66,7 +67,15 @@ class UndeclaredOp(Operation):
 
 
 class OpenDialect(Dialect):
-    """A dialect that admits any op name."""
+    """A dialect that admits any op name. Its ops read tensors exactly, even in stock `xdsl-opt`."""
+
+    def __init__(
+        self, name: str, operations: list[type[Operation]], types: Iterable[type[Attribute]] = ()
+    ) -> None:
+        super().__init__(name, operations, list(types))
+        for op in operations:
+            exact = partial(AttributeParser.lent_to, parse=op.parse)
+            op.parse = exact  # type: ignore[method-assign]
 
     def undeclared_op(self, name: str) -> type[Operation]:
         return undeclared_op(name)

@@ -9,3 +9,13 @@ tfg.graph #tf_type.version<producer = 1882, min_consumer = 0> {
   // CHECK: MyOwnOp [%ctl] name("mine")
   %c2 = MyOwnOp [%c0] name("mine")
 }
+
+// So it does the tensors of a TFRT program.
+func.func @main(%start: !tfrt.chain) -> !corert.tensorhandle {
+  %cpu = corert.get_op_handler %start "cpu"
+  // CHECK: corert.const_dense_tensor dense<[0x7F800000, 1.23456792e+08]> : tensor<2xf32>
+  %x = corert.const_dense_tensor dense<[0x7F800000, 0x4CEB79A3]> : tensor<2xf32>
+  // CHECK: "tf.Const"() {dtype = f32, value = dense<[0x7FC00000, -0.000000e+00]> : tensor<2xf32>}
+  %y = corert.executeop(%cpu) "tf.Const"() {dtype = f32, value = dense<[0x7FC00000, -0.0]> : tensor<2xf32>} : 1
+  tfrt.return %y : !corert.tensorhandle
+}
