@@ -36,7 +36,7 @@ class Effects:
         self._functions: dict[str, bool] = {}
 
     def __call__(self, node: NodeOp) -> bool:
-        if _is_stateful(node):
+        if is_stateful(node):
             return True
         declared = signature.find(node.op_type)
         if declared is not None and not declared.calls:
@@ -56,7 +56,7 @@ class Effects:
             name = pending.pop()
             function = self._library.get(name)
             body = [] if function is None or name in self._functions else nodes(function)
-            if function is None or self._functions.get(name) or any(map(_is_stateful, body)):
+            if function is None or self._functions.get(name) or any(map(is_stateful, body)):
                 stateful.append(name)
                 continue
             for called in {callee.symbol.data for node in body for callee in callees(node)}:
@@ -70,7 +70,8 @@ class Effects:
                 stateful += callers[name]
 
 
-def _is_stateful(node: NodeOp) -> bool:
+def is_stateful(node: NodeOp) -> bool:
+    """Whether a registered op reads or changes state, apart from any function that it calls."""
     declared = signature.find(node.op_type)
     if declared is None or node.op_type in _CALLERS:
         return False

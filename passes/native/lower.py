@@ -19,6 +19,7 @@ from tfir.dialects.proto.op_types import MERGES, VARIABLES
 from tfir.dialects.proto.tensors import Array
 from tfir.dialects.tf_type import FuncAttr, dtype_of, shape_of
 from tfir.dialects.tfg import signature
+from tfir.dialects.tfg.effects import is_stateful
 from tfir.dialects.tfg.ops import ARG_NAME
 from tfir.passes.native import rules as _rules  # noqa: F401 - fills the table
 from tfir.passes.native.builder import (
@@ -32,7 +33,7 @@ from tfir.passes.native.builder import (
 )
 from tfir.passes.native.extract import graph_to_function
 from tfir.passes.native.rules.lists import Rows
-from tfir.passes.native.rules.table import LENIENT, RULES, Refused, Site
+from tfir.passes.native.rules.table import LENIENT, RULES, Refused, Site, has_rule
 from tfir.runtime.executor import KERNEL_FAILURES, as_op_error, as_value, dereference
 from tfir.runtime.kernels.registry import Kernel
 from tfir.runtime.planner import Planner, boundary, needed
@@ -146,9 +147,8 @@ def can_fold(node: tfg.NodeOp) -> bool:
     declared = signature.find(node.op_type)
     if declared is None or declared.calls or not node.outputs:
         return False
-    has_state = declared.is_stateful or declared.takes_references or declared.gives_references
     makes_list = any(dtype_of(output.type) is DType.variant for output in node.outputs)
-    return node.op_type in VARIABLE_READS or not (has_state or makes_list)
+    return node.op_type in VARIABLE_READS or not (is_stateful(node) or makes_list)
 
 
 class _Lowering:
@@ -228,7 +228,7 @@ class _Lowering:
                 self.builder.constant(dereference(as_value(array)), dtype_of(output.type))
                 for array, output in zip(arrays, node.outputs, strict=True)
             ]
-        unless(node.op_type in RULES, "the op has no native code")
+        unless(has_rule(node.op_type), "the op has no native code")
         takes_lists = node.op_type in LENIENT or node.op_type.startswith(
             ("TensorArray", "Identity")
         )

@@ -12,7 +12,7 @@ from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
 from tfir.dialects import attr_value, tfg
-from tfir.dialects.proto.op_types import PLACEHOLDERS, V1_CONTROL_FLOW
+from tfir.dialects.proto.op_types import BARE_PLACEHOLDERS, V1_CONTROL_FLOW
 from tfir.dialects.tf_type import dtype_of
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.order import sort_block
@@ -20,7 +20,7 @@ from tfir.dialects.tfg.verify import is_reference
 from tfir.passes.native.builder import NATIVE_DTYPES
 from tfir.passes.native.extract import extract, graph_to_function
 from tfir.passes.native.lower import DEEPEST_CALL, VARIABLE_READS, can_fold
-from tfir.passes.native.rules.table import RULES
+from tfir.passes.native.rules.table import has_rule
 from tfir.runtime.planner import boundary, needed
 
 # These do not compute, so a region of them alone would gain nothing.
@@ -80,14 +80,14 @@ class Outliner:
     def _is_repeatable(self, node: tfg.NodeOp, depth: int = 0) -> bool:
         """A region may run twice, when a check fails, so it must leave no trace."""
         declared = signature.find(node.op_type)
-        if declared is None or node.op_type in V1_CONTROL_FLOW or node.op_type in PLACEHOLDERS[:2]:
+        if declared is None or node.op_type in V1_CONTROL_FLOW or node.op_type in BARE_PLACEHOLDERS:
             return False
         if node.op_type in VARIABLE_READS or any(map(is_reference, node.inputs)):
             return self._variables_are_constant and not declared.takes_references
         if declared.calls:
             names = (callee.symbol.data for callee in tfg.callees(node))
             return depth < DEEPEST_CALL and all(self._calls_repeatable(n, depth) for n in names)
-        return node.op_type in RULES or not (declared.is_stateful or declared.takes_references)
+        return has_rule(node.op_type) or not (declared.is_stateful or declared.takes_references)
 
     def _calls_repeatable(self, name: str, depth: int) -> bool:
         if name not in self._repeatable:
@@ -111,7 +111,7 @@ class Outliner:
             elif node not in excluded and self._is_repeatable(node):
                 if constant.issuperset(sources) and (can_fold(node) or node.op_type == "NoOp"):
                     constant.add(node)
-                elif node.op_type in RULES:
+                elif has_rule(node.op_type):
                     native.add(node)
         while True:
             stages = _number_stages(nodes, native)

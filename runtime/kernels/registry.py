@@ -57,6 +57,8 @@ INDEX = Path(__file__).with_name("families.json")
 """Each family's ops, from test/scripts/list_ops.py. It only spares importing the other families."""
 
 _FACTORIES: dict[str, Factory] = {}
+REPLACED: set[str] = set()
+"""The ops whose kernels are a user's."""
 
 
 class Reference(ABC):
@@ -96,6 +98,7 @@ def replace_kernel(op_type: str, factory: Factory) -> None:
     """Register a user's factory, in place of tfir's own if there is one."""
     find(op_type)
     _FACTORIES[op_type] = factory
+    REPLACED.add(op_type)
 
 
 def find(op_type: str) -> Factory | None:

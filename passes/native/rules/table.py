@@ -23,7 +23,7 @@ from tfir.dialects.tf_type import FuncAttr, dtype_of
 from tfir.passes.native.builder import Builder, Dims, Tensor, Unsupported, unless
 from tfir.passes.shapes.facts import Fact
 from tfir.passes.shapes.rules import infer
-from tfir.runtime.kernels.registry import Kernel
+from tfir.runtime.kernels.registry import REPLACED, Kernel
 
 Rule = Callable[..., Any]
 F = TypeVar("F", bound=Rule)
@@ -40,6 +40,11 @@ def rule(*op_types: str, lenient: bool = False) -> Callable[[F], F]:
         return function
 
     return register
+
+
+def has_rule(op_type: str) -> bool:
+    """A rule imitates tfir's own kernel, so it does not hold for a user's."""
+    return op_type in RULES and op_type not in REPLACED
 
 
 @attrs.frozen(eq=False)

@@ -15,6 +15,7 @@ import tfir
 from native import compiled, function, graph_with
 from tfir.compiler.jit import Settings, executable, region
 from tfir.dialects import attr_value
+from tfir.runtime.kernels import registry
 from tfir.runtime.native import program, team
 
 F32, I32 = tfir.float32, tfir.int32
@@ -201,3 +202,28 @@ def test_ctrl_c_stops_an_endless_loop(countdown):
     threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         countdown()
+
+
+def test_a_file_is_not_compiled_in(tmp_path, programs):
+    graph, path = tfir.Graph(), tmp_path / "offsets"
+    x = graph.placeholder(tfir.uint8, [2])
+    y = x + graph.op("DecodeRaw", graph.op("ReadFile", str(path)), out_type=tfir.uint8)
+    session = tfir.Session(graph, jit="always", readable=path)
+    for offset in range(4):
+        path.write_bytes(bytes([offset, offset]))
+        assert session.run(y, {x: [0, 1]}).tolist() == [offset, offset + 1]
+    assert programs
+
+
+def test_a_users_kernel_is_not_replaced_by_native_code(monkeypatch, programs):
+    monkeypatch.setattr(registry, "_FACTORIES", registry.supported_ops())
+    graph = tfir.Graph()
+    x = graph.placeholder(F32, [2])
+    y = graph.op("Relu", x) + 1
+    tfir.register_kernel("Relu")(lambda: np.abs)
+    try:
+        session = tfir.Session(graph, jit="always")
+        assert [session.run(y, {x: [-3, 1]}).tolist() for _ in range(3)] == [[4, 2]] * 3
+    finally:
+        registry.REPLACED.remove("Relu")
+    assert programs
