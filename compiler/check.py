@@ -22,6 +22,7 @@ from tfir.dialects.proto.dtypes import DType, as_dtype
 from tfir.dialects.proto.errors import FailedPreconditionError, InvalidArgumentError, OpError
 from tfir.dialects.proto.tensors import Array, string_array
 from tfir.dialects.tf_type import dtype_of
+from tfir.runtime.executable import as_array
 
 _UNKNOWN_SIZES = (2, 1, 64)
 """What is tried, in turn, for the unknown dimensions of random inputs."""
@@ -154,9 +155,7 @@ class Checker:
         return isinstance(node, tfg.NodeOp) and value.index < len(node.outputs)
 
     def _change(self, before: Any, after: Any) -> str | None:
-        old, new = (
-            np.asarray(v, object if isinstance(v, bytes) else None) for v in (before, after)
-        )
+        old, new = as_array(before), as_array(after)
         dtype = as_dtype(old.dtype)
         if (old.dtype, old.shape) != (new.dtype, new.shape):
             was, now = (f"{as_dtype(a.dtype)} {shapes.describe(a.shape)}" for a in (old, new))

@@ -179,18 +179,14 @@ def _check_names(graph: tfg.GraphOp, names: Sequence[str]) -> None:
 
 def main(args: Sequence[str] | None = None) -> int:
     """The exit status: 0 for success, 1 for a bad model or a changed result, 2 for bad usage."""
-    try:
-        with collector.paused():
-            TfirOptMain(opt_arguments.DESCRIPTION, args).run()
-            if args is None:  # the process is about to end, so collecting the IR would be a waste
-                gc.freeze()
-    except SystemExit as stop:
-        return int(stop.code or 0)
-    except MemoryError:
-        print("tfir-opt: error: out of memory", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    return terminal.exit_status("tfir-opt", lambda: _run(args))
+
+
+@collector.paused()
+def _run(args: Sequence[str] | None) -> int:
+    TfirOptMain(opt_arguments.DESCRIPTION, args).run()
+    if args is None:  # the process is about to end, so collecting the IR would be a waste
+        gc.freeze()
     return 0
 
 

@@ -1,9 +1,9 @@
-"""What the commands write: text that is safe to show, standard output, and progress."""
+"""What the commands write: text that is safe to show, standard output, progress, a status."""
 
 import os
 import sys
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 _PATIENCE = 1.0
 """Work that takes fewer seconds than this shows no progress."""
 _MOST_LISTED = 10
+_INTERRUPTED = 130
 
 
 def printable(text: str) -> str:
@@ -53,6 +54,19 @@ def write_output(data: bytes) -> None:
         if not isinstance(error, BrokenPipeError):
             with system_errors("<stdout>", "write"):
                 raise
+
+
+def exit_status(program: str, command: Callable[[], int]) -> int:
+    """Run a command, and give the status with which the process should end."""
+    try:
+        return command()
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except MemoryError:
+        print(f"{program}: error: out of memory", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
 
 
 class Progress:

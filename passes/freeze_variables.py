@@ -16,7 +16,7 @@ from tfir.dialects.proto.errors import (
     InvalidArgumentError,
     UnimplementedError,
 )
-from tfir.dialects.proto.op_types import VARIABLES
+from tfir.dialects.proto.op_types import INIT_TABLES, VARIABLES
 from tfir.dialects.proto.tensors import Array
 from tfir.passes import library, retyping, tables
 from tfir.passes.inline_functions import InlineFunctions
@@ -31,7 +31,6 @@ from tfir.runtime.planner import Planner
 Key: TypeAlias = tuple[bytes, bytes]
 """A tensor's name in a checkpoint, and the slice of it."""
 
-INIT_TABLES = "init_all_tables"
 _ASSIGNS = ("Assign", "AssignVariableOp")
 
 

@@ -33,6 +33,11 @@ def execute(
             cleanup()
 
 
+def as_array(result: Any) -> Array:
+    """A result of `execute` as an array, even if it has rank 0."""
+    return np.asarray(result, object if isinstance(result, bytes) else None)
+
+
 def _read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False

@@ -5,23 +5,13 @@ import sys
 from collections.abc import Sequence
 
 from tfir.compiler.cli import arguments
-from tfir.compiler.terminal import Progress
+from tfir.compiler.terminal import Progress, exit_status
 from tfir.dialects.proto.errors import OpError
-
-_INTERRUPTED = 130
 
 
 def main(args: Sequence[str] | None = None) -> int:
     """The exit status: 0 for success, 1 for a bad model or a difference, 2 for bad usage."""
-    try:
-        return _dispatch(args)
-    except SystemExit as stop:
-        return int(stop.code or 0)
-    except MemoryError:
-        print("tfir: error: out of memory", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return _INTERRUPTED
+    return exit_status("tfir", lambda: _dispatch(args))
 
 
 def _dispatch(args: Sequence[str] | None) -> int:

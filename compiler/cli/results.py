@@ -12,6 +12,7 @@ from tfir.compiler.terminal import printable
 from tfir.dialects.proto import shapes
 from tfir.dialects.proto.dtypes import as_dtype
 from tfir.dialects.proto.tensors import Array
+from tfir.runtime.executable import as_array
 
 _LINE_WIDTH = 100
 
@@ -19,7 +20,7 @@ _LINE_WIDTH = 100
 def to_lines(results: Mapping[str, Any]) -> Iterator[str]:
     """Floats have all the digits that tell them apart. NumPy abridges over 1,000 elements."""
     for name, value in results.items():
-        array = _as_array(value)
+        array = as_array(value)
         yield f"{printable(name)}: {as_dtype(array.dtype)} {shapes.describe(array.shape)}"
         yield np.array2string(
             _in_stock_dtype(array),
@@ -38,7 +39,7 @@ def _quoted(string: Any) -> str:
 
 def to_json(results: Mapping[str, Any]) -> dict[str, Any]:
     """Nested lists. What JSON has no number for is a string: `"nan"`, `"-inf"`, `"(1+2j)"`."""
-    return {name: _listed(_in_stock_dtype(_as_array(value))) for name, value in results.items()}
+    return {name: _listed(_in_stock_dtype(as_array(value))) for name, value in results.items()}
 
 
 def _listed(array: Array) -> Any:
@@ -61,7 +62,7 @@ def to_npz(results: Mapping[str, Any]) -> bytes:
     # `np.savez` takes the names as keywords, and so cannot save a result that is called `file`.
     with zipfile.ZipFile(stream := BytesIO(), "w") as archive:
         for name, value in results.items():
-            for suffix, array in _storable(_as_array(value)).items():
+            for suffix, array in _storable(as_array(value)).items():
                 with archive.open(f"{name}{suffix}.npy", "w", force_zip64=True) as member:
                     np.save(member, array, allow_pickle=False)
     return stream.getvalue()
@@ -77,10 +78,6 @@ def _storable(array: Array) -> dict[str, Array]:
     if padded_size > max(16 * lengths.sum(), 1 << 24) or any(s.endswith(b"\0") for s in strings):
         return {JOINED: np.frombuffer(b"".join(strings), np.uint8), LENGTHS: lengths}
     return {"": array.astype(bytes)}
-
-
-def _as_array(value: Any) -> Array:
-    return np.asarray(value, object if isinstance(value, bytes) else None)
 
 
 def _in_stock_dtype(array: Array) -> Array:

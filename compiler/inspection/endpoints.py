@@ -15,7 +15,14 @@ from tfir.compiler.graph import Graph
 from tfir.compiler.signature_defs import tensor_names
 from tfir.dialects import tfg
 from tfir.dialects.proto.dtypes import DType
-from tfir.dialects.proto.op_types import BARE_PLACEHOLDERS, ENTERS, EXITS, PLACEHOLDERS, SWITCHES
+from tfir.dialects.proto.op_types import (
+    BARE_PLACEHOLDERS,
+    ENTERS,
+    EXITS,
+    INIT_TABLES,
+    PLACEHOLDERS,
+    SWITCHES,
+)
 from tfir.dialects.tf_type import dtype_of
 from tfir.dialects.tfg import order, signature
 
@@ -28,7 +35,6 @@ _RESULT_NAME = re.compile(
 _LOSS_NAME = re.compile(r"loss|cost\b|entropy|accuracy|metrics|regularizer", re.I)
 _KNOB_NAME = re.compile(r"keep|drop|rate|training|phase|len|mask|state", re.I)
 _PIVOTS = ("/switch_t", "/switch_f", "/pred_id")
-_TABLE_INITIALIZER = "init_all_tables"
 _RESULT_OPS = frozenset(("ArgMax", "Identity", "LogSoftmax", "Sigmoid", "Softmax", "TopKV2"))
 _BY_PRODUCT_OPS = frozenset(("Const", "Rank", "Shape", "Size", *EXITS, *SWITCHES))
 # The other outputs of these are for their gradients, or for control flow.
@@ -103,9 +109,9 @@ def _declared(graph: Graph) -> list[OpResult]:
 
 def start_tables(graph: Graph, needed: Iterable[tfg.NodeOp]) -> None:
     """A frozen graph cannot say how it starts, but its table initializer has a customary name."""
-    has_tables = _TABLE_INITIALIZER in graph and any("Table" in node.op_type for node in needed)
+    has_tables = INIT_TABLES in graph and any("Table" in node.op_type for node in needed)
     if has_tables and not graph.startup:
-        graph.startup = [(_TABLE_INITIALIZER, {})]
+        graph.startup = [(INIT_TABLES, {})]
 
 
 def short_name(value: OpResult) -> str:

@@ -25,11 +25,6 @@ def _pool() -> descriptor_pool.DescriptorPool:
     return pool
 
 
-def enum_values(name: str) -> dict[str, int]:
-    """The members of an enum such as `DataType` or `FullTypeId`."""
-    return {v.name: v.number for v in _pool().FindEnumTypeByName(f"tensorflow.{name}").values}
-
-
 def __getattr__(name: str) -> Any:
     try:
         descriptor = _pool().FindMessageTypeByName(f"tensorflow.{name}")

@@ -18,3 +18,6 @@ V1_CONTROL_FLOW = frozenset(
     (*MERGES, *NEXT_ITERATIONS, *SWITCHES, *ENTERS, *EXITS, "ControlTrigger", "LoopCond")
 )
 """The ops that make values dead or move them between loop frames."""
+
+INIT_TABLES = "init_all_tables"
+"""The customary name of the NoOp that fills a graph's lookup tables."""

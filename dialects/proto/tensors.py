@@ -166,10 +166,7 @@ def _listed_bytes(proto: Message, dtype: DType) -> bytes:
 
 def split_strings(content: bytes, count: int) -> list[bytes]:
     """Undo `join_strings`."""
-    lengths, position = [], 0
-    for _ in range(min(count, len(content))):
-        length, position = read_varint(content, position)
-        lengths.append(length)
+    lengths, position = read_varints(content, 0, min(count, len(content)))
     if len(lengths) != count or position + sum(lengths) != len(content):
         raise InvalidArgumentError(f"the tensor's content is not {count} strings")
     return [content[position : (position := position + length)] for length in lengths]
@@ -194,6 +191,15 @@ def read_varint(data: bytes | memoryview, position: int) -> tuple[int, int]:
         if byte < 0x80:
             return value, position + index + 1
     raise InvalidArgumentError(f"malformed varint at byte {position}")
+
+
+def read_varints(data: bytes, position: int, count: int) -> tuple[list[int], int]:
+    """Several varints in a row, and the position after them."""
+    values = []
+    for _ in range(count):
+        value, position = read_varint(data, position)
+        values.append(value)
+    return values, position
 
 
 def to_proto(tensor: TensorValue, *, packed: bool | None = None) -> Message:

@@ -129,10 +129,7 @@ def _strings(data: bytes, count: int) -> tuple[Array, list[bytes]]:
     """
     if count > len(data):
         raise DataLossError(f"{len(data)} bytes cannot hold {count} strings")
-    lengths, position = [], 0
-    for _ in range(count):
-        length, position = tensors.read_varint(data, position)
-        lengths.append(length)
+    lengths, position = tensors.read_varints(data, 0, count)
     rest, end = data[position:], 4
     if end + sum(lengths) != len(rest):
         raise DataLossError("the lengths of its strings do not add up")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import google_crc32c
 
 from tfir.dialects.proto.errors import DataLossError, InvalidArgumentError
-from tfir.dialects.proto.tensors import read_varint
+from tfir.dialects.proto.tensors import read_varint, read_varints
 
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_SIZE = 48
@@ -28,12 +28,11 @@ def read(data: bytes) -> dict[bytes, bytes]:
         raise DataLossError("it is truncated, or is not a checkpoint")
     entries: dict[bytes, bytes] = {}
     try:
-        footer = data[-_FOOTER_SIZE:]
-        *_, after_metaindex = _handle(footer, 0)
-        offset, size, _ = _handle(footer, after_metaindex)
+        # A block's handle is its offset and its size. The metaindex's precedes the index's.
+        (_, _, offset, size), _ = read_varints(data[-_FOOTER_SIZE:], 0, 4)
         end = 0
         for _, handle in _entries(_block(data, offset, size)):
-            offset, size, _ = _handle(handle, 0)
+            (offset, size), _ = read_varints(handle, 0, 2)
             if offset < end:
                 raise DataLossError(f"the block at byte {offset} overlaps another")
             entries.update(_entries(_block(data, offset, size)))
@@ -41,12 +40,6 @@ def read(data: bytes) -> dict[bytes, bytes]:
     except InvalidArgumentError as error:
         raise DataLossError(error.message) from None
     return entries
-
-
-def _handle(data: bytes, position: int) -> tuple[int, int, int]:
-    """A block's offset and size, and the position after them."""
-    offset, position = read_varint(data, position)
-    return offset, *read_varint(data, position)
 
 
 def _block(data: bytes, offset: int, size: int) -> bytes:
@@ -66,9 +59,7 @@ def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
     end = len(block) - 4 * (_little(block[-4:]) + 1)
     position, key, budget = 0, b"", _MAX_KEY_GROWTH * len(block)
     while position < end:
-        shared, position = read_varint(block, position)
-        unshared, position = read_varint(block, position)
-        value_size, position = read_varint(block, position)
+        (shared, unshared, value_size), position = read_varints(block, position, 3)
         budget -= shared
         if shared > len(key) or position + unshared + value_size > end or budget < 0:
             raise DataLossError("a block has a malformed entry")

@@ -20,7 +20,8 @@ def t(text):
 
 
 def test_the_ids_are_those_of_the_schema():
-    assert {f"TFT_{each.name}": each for each in TypeId} == messages.enum_values("FullTypeId")
+    declared = messages.FullTypeDef.DESCRIPTOR.fields_by_name["type_id"].enum_type.values
+    assert {f"TFT_{each.name}": each for each in TypeId} == {v.name: v.number for v in declared}
 
 
 @pytest.mark.parametrize(
