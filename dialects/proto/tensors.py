@@ -91,6 +91,14 @@ def string_array(strings: Sequence[bytes]) -> Array:
     return np.fromiter(strings, object, len(strings))
 
 
+def backing_bytes(array: Array) -> bytes | None:
+    """The `bytes` that an array lives in, if it does and so can never change."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    # An unpickled array lives in `bytes` too, but NumPy lets it be written to.
+    return array.base if isinstance(array.base, bytes) and not array.flags.writeable else None
+
+
 def make(dtype: DType, shape: Sequence[int], data: bytes | Sequence[bytes]) -> TensorValue:
     """The tensor that starts with `data`: the last element repeats, and none means zeros."""
     size = math.prod(shape)

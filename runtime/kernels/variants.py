@@ -9,7 +9,7 @@ import numpy as np
 
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError
-from tfir.dialects.proto.tensors import Array
+from tfir.dialects.proto.tensors import Array, backing_bytes
 from tfir.runtime.kernels.arguments import frozen, require, scalar
 from tfir.runtime.kernels.registry import Kernel, kernel, plain_kernel
 
@@ -69,19 +69,11 @@ def _add_items(a: Any, b: Any) -> Any:
 
 def kept(x: Array) -> Array:
     """A read-only tensor that no feed or result shares memory with, down through its variants."""
-    if _is_immutable(x):
+    if x.flags.c_contiguous and backing_bytes(x) is not None:  # a constant, or a restored tensor
         return x
     if x.dtype.kind == "O" and any(hasattr(kind, "map") for kind in set(map(type, x.flat))):
         x = _each(lambda item: item.map(kept) if hasattr(item, "map") else item, x)
     return frozen(x)
-
-
-def _is_immutable(x: Array) -> bool:
-    """Constants and restored tensors live in `bytes`, so they need no copy."""
-    owner = x.base
-    while isinstance(owner, np.ndarray):
-        owner = owner.base
-    return isinstance(owner, bytes) and x.flags.c_contiguous
 
 
 def _each(function: Callable[..., Any], *arrays: Array) -> Array:

@@ -1,5 +1,7 @@
 """The keys and values of `feed_dict`."""
 
+import pickle
+
 import attrs
 import numpy as np
 import pytest
@@ -147,3 +149,14 @@ def test_marks_against_feeding_and_fetching(session):
         session.run("minus:0", {"minus:0": [[1, 2]]})
     with pytest.raises(tfir.errors.InaccessibleTensorError):
         session.run("z:0")
+
+
+def test_a_variable_copies_a_feed_that_was_unpickled():
+    """Such an array lives in a `bytes` object, and yet can be written to."""
+    feed = pickle.loads(pickle.dumps(np.ones(1000, np.float32), protocol=4))
+    graph = tfir.Graph()
+    x = graph.placeholder(tfir.float32, [1000])
+    variable, session = graph.variable(x), tfir.Session(graph)
+    session.run(variable.initializer, {x: feed})
+    feed[:] = 2
+    assert (session.run(variable) == 1).all()
