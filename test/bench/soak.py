@@ -99,11 +99,11 @@ CASES = [
     (updates, "auto", 100_000),
     (failures, "auto", 100_000),
     (shapes, "auto", 10_000),
-    (shapes, "always", 1_000),
+    (shapes, "always", 3_000),
     (structures, "auto", 20_000),
     (requests, "auto", 10_000),
     (sessions, "auto", 10_000),
-    (sessions, "always", 1_000),
+    (sessions, "always", 3_000),
 ]
 
 
