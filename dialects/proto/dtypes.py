@@ -74,6 +74,10 @@ class DType(enum.Enum):
         return "float" in self.name
 
     @cached_property
+    def is_half(self) -> builtins.bool:
+        return self.name in ("float16", "bfloat16")
+
+    @cached_property
     def is_complex(self) -> builtins.bool:
         return self.name.startswith("complex")
 

@@ -25,9 +25,10 @@ Operand: TypeAlias = "Tensor | float"
 R = TypeVar("R", bound=ops.ReadingOp)
 
 NATIVE_DTYPES = frozenset(
-    [DType.bool, DType.float32, DType.float64]
+    [DType.bool, DType.float16, DType.bfloat16, DType.float32, DType.float64]
     + [DType[f"{sign}int{bits}"] for sign in ("", "u") for bits in (8, 16, 32, 64)]
 )
+_ON_HALVES = ("copy", "cast", "select")
 _PREDICATES = ("equal", "unequal", "less", "at_most")
 _IN_VECTORS = (  # for float32
     *("exp", "expm1", "log", "log1p", "pow", "tanh", "sigmoid"),
@@ -48,6 +49,13 @@ class NotConstant(Unsupported):
     def __init__(self, tensor: "Tensor") -> None:
         super().__init__("an argument that decides a shape is not constant")
         self.tensor = tensor
+
+
+class NeedsFloat32(Unsupported):
+    """Native code only moves and casts float16 and bfloat16."""
+
+    def __init__(self) -> None:
+        super().__init__("there is no arithmetic in half precision")
 
 
 def unless(condition: object, reason: str) -> None:
@@ -159,6 +167,7 @@ class Builder:
             properties={"sym_name": StringAttr(name)}, regions=[Region(self.block)]
         )
         self._constants: dict[int, tuple[Array, SSAValue, bool]] = {}
+        self._widened: dict[int, tuple[Array, Tensor]] = {}
         self._numbers: dict[tuple[DType, str], Tensor] = {}
 
     def argument(self, block: Block, dtype: DType, shape: Dims) -> Tensor:
@@ -176,6 +185,16 @@ class Builder:
         if key not in self._numbers:
             self._numbers[key] = self.constant(number, dtype)
         return self._numbers[key].broadcast(tuple(shape))
+
+    def widened(self, x: Tensor) -> Tensor:
+        """A half as float32. What is cast is the array behind the view, and a constant at once."""
+        if not x.dtype.is_half:
+            return x
+        if not isinstance(source := x.source, np.ndarray):
+            return self.wrap(source).cast(DType.float32).with_layout(x.layout)
+        if id(source) not in self._widened:
+            self._widened[id(source)] = source, self.constant(source, DType.float32)
+        return self._widened[id(source)][1].with_layout(x.layout)
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[None]:
@@ -230,6 +249,8 @@ class Builder:
         """An elementwise function, with broadcasting. Numbers take the last tensor's dtype."""
         given = [operand for operand in operands if isinstance(operand, Tensor)]
         kind, shape = given[-1].dtype, given[0].shape
+        if function not in _ON_HALVES and any(tensor.dtype.is_half for tensor in given):
+            raise NeedsFloat32
         if any(tensor.shape != shape for tensor in given):
             shape = np.broadcast_shapes(*(tensor.shape for tensor in given))
         if function in _FROM_C_LIBRARY and not (function in _IN_VECTORS and kind is DType.float32):
@@ -250,6 +271,8 @@ class Builder:
     def reduce(self, function: str, rank: int, *inputs: Tensor) -> Tensor:
         """Fold all dimensions after the first `rank`, of one tensor or of the product of two."""
         first = inputs[0]
+        if first.dtype.is_half:
+            raise NeedsFloat32
         unless(all(tensor.shape == first.shape for tensor in inputs), "shapes differ")
         if math.prod(first.shape[rank:]) == 1:
             return (first * inputs[1] if inputs[1:] else first).reshape(first.shape[:rank])
@@ -271,6 +294,7 @@ class Builder:
     ) -> Tensor:
         """`table[rows[n]] = function(table[sources[n]], items[n])` for each `n`, in order."""
         unless(items.shape[1:] == table.shape[1:] and items.dtype is table.dtype, "shapes differ")
+        unless(function == "copy" or not table.dtype.is_half, "the table is in half precision")
         if items.shape[0] == 1:
             item = items[[0]]
             if function != "copy":
@@ -332,9 +356,7 @@ def _finer_shape(x: Tensor) -> Dims | None:
 
 def _tensor_value(array: Array, dtype: DType) -> tensors.TensorValue:
     """Weights are not copied: an array that is all of some `bytes` gives those back."""
-    owner: Any = array
-    while isinstance(owner, np.ndarray):
-        owner = owner.base
-    if isinstance(owner, bytes) and len(owner) == array.nbytes and array.flags.c_contiguous:
+    owner = tensors.backing_bytes(array)
+    if owner is not None and len(owner) == array.nbytes and array.flags.c_contiguous:
         return tensors.make(dtype, array.shape, owner)
     return tensors.from_array(array, dtype)

@@ -26,6 +26,7 @@ from tfir.passes.native.builder import (
     NATIVE_DTYPES,
     Builder,
     Dims,
+    NeedsFloat32,
     NotConstant,
     Tensor,
     Unsupported,
@@ -233,5 +234,15 @@ class _Lowering:
             ("TensorArray", "Identity")
         )
         unless(takes_lists or all(isinstance(x, Tensor) for x in inputs), "an input is a list")
-        outputs = RULES[node.op_type](site, *inputs)
-        return list(outputs) if isinstance(outputs, list | tuple) else [outputs]
+        try:
+            return _apply_rule(site)
+        except NeedsFloat32:
+            # As in the NumPy kernels, the whole op is computed in float32 and rounded once.
+            outputs = _apply_rule(Site(self, node, [*map(self.builder.widened, inputs)]))
+            declared = (dtype_of(output.type) for output in node.outputs)
+            return [y.cast(dtype) for y, dtype in zip(outputs, declared, strict=False)]
+
+
+def _apply_rule(site: Site) -> list[Any]:
+    outputs = RULES[site.op](site, *site.inputs)
+    return list(outputs) if isinstance(outputs, list | tuple) else [outputs]

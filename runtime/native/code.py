@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 import attrs
+import numpy as np
 from llvmlite import ir
 
 from tfir.dialects.proto.dtypes import DType
@@ -16,10 +17,10 @@ _Operator: TypeAlias = Callable[["Value", Operand], "Value"]
 
 @lru_cache(maxsize=512)
 def llvm_type(dtype: DType, lanes: int = 1) -> Any:
-    """A value's type in registers. One lane is a scalar."""
+    """A value's type in registers. One lane is a scalar, and a half is only its bits."""
     if lanes > 1:
         return ir.VectorType(llvm_type(dtype), lanes)
-    if dtype.is_floating:
+    if dtype.is_floating and not dtype.is_half:
         return ir.FloatType() if dtype is DType.float32 else ir.DoubleType()
     return ir.IntType(1 if dtype is DType.bool else 8 * dtype.numpy.itemsize)
 
@@ -31,7 +32,10 @@ def is_signed(dtype: DType) -> bool:
 @lru_cache(maxsize=4096)
 def _literal(dtype: DType, lanes: int, text: str) -> Any:
     """Keyed by text, since 0.0 equals -0.0 and NaN equals nothing."""
-    scalar = ir.Constant(llvm_type(dtype), float(text) if dtype.is_floating else int(text))
+    number = float(text) if dtype.is_floating else int(text)
+    if dtype.is_half:
+        number = int(np.array(number, dtype.numpy).view(np.uint16))
+    scalar = ir.Constant(llvm_type(dtype), number)
     return scalar if lanes == 1 else ir.Constant(llvm_type(dtype, lanes), [scalar] * lanes)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfir.dialects.proto.dtypes import DType
-from tfir.runtime.native import elementary
+from tfir.runtime.native import elementary, halves
 from tfir.runtime.native.code import Value, is_signed
 
 
@@ -35,6 +35,10 @@ def _divide(a: Value, b: Value) -> Value:
 
 
 def cast(x: Value, dtype: DType) -> Value:
+    if x.dtype.is_half:
+        x = halves.widen(x)
+    if dtype.is_half:
+        return halves.narrow(cast(x, DType.float32), dtype)
     if dtype is DType.bool:
         return x.compare("!=", 0)
     if not x.dtype.is_floating or dtype.is_floating:

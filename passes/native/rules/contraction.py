@@ -66,7 +66,7 @@ def _with_rows_in_order(a: Tensor, b: Tensor, rank: int, columns: int) -> tuple[
 
 @rule("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
 def matmul(site: Site, a: Tensor, b: Tensor) -> Tensor:
-    unless(a.dtype is b.dtype is site.dtype, "the dtypes differ")
+    unless(a.dtype is b.dtype and (a.dtype is site.dtype or site.dtype.is_half), "dtypes differ")
     flags = ("transpose_a", "transpose_b") if site.op == "MatMul" else ("adj_x", "adj_y")
     left, right = "km" if site[flags[0]] else "mk", "nk" if site[flags[1]] else "kn"
     a_batch, b_batch, batch = (range(2 - n, 0) for n in (a.rank, b.rank, len(site.shape)))
@@ -77,5 +77,5 @@ def matmul(site: Site, a: Tensor, b: Tensor) -> Tensor:
 def einsum(site: Site, *inputs: Tensor) -> Tensor:
     labels, result, _ = equations.label_dimensions(site["equation"], [x.shape for x in inputs])
     if len(inputs) == 1:
-        return contract(inputs[0], labels[0], site.builder.full((), 1, site.dtype), [], result)
+        return contract(inputs[0], labels[0], site.builder.full((), 1, inputs[0].dtype), [], result)
     return contract(inputs[0], labels[0], inputs[1], labels[1], result)

@@ -115,7 +115,7 @@ def pool(site: Site, x: Tensor, *given: Tensor) -> Tensor:
     x = _channels_last(x, spec.data_format)
     window = spec.window(x.shape[1:-1])
     if site.op.startswith("Max"):
-        start = pooling.start_of_maximum(x.dtype.numpy, x.rank)
+        start = pooling.start_of_maximum(site.dtype.numpy, x.rank)
         found = site.builder.reduce("greatest_number", x.rank, sliding(x, window, start))
         result = site.builder.select(found > start, found, start)
     else:
