@@ -21,7 +21,7 @@ from tfir.passes.native.builder import NATIVE_DTYPES
 from tfir.passes.native.extract import extract, graph_to_function
 from tfir.passes.native.lower import DEEPEST_CALL, VARIABLE_READS, can_fold
 from tfir.passes.native.rules.table import has_rule
-from tfir.runtime.planner import boundary, needed
+from tfir.runtime.planner import boundary, is_inlined, needed
 
 # These do not compute, so a region of them alone would gain nothing.
 _TRIVIAL = frozenset(
@@ -153,6 +153,7 @@ class Outliner:
         ]
         region = extract(next(self._names), inputs, outputs, targets, [*shared, *group])
         region.location = function.location
+        _keep_branches_prunable(region)
         attrs = {
             "f": attr_value.function(region.sym_name),
             "Tout": [dtype_of(v.type) for v in outputs],
@@ -171,6 +172,18 @@ class Outliner:
         tfg.erase_nodes(group)
         _erase_unused(shared)
         return call, region
+
+
+def _keep_branches_prunable(region: tfg.FuncOp) -> None:
+    """A conditional that is fetched runs whole, so the region returns its results by identities."""
+    end = region.terminator
+    operands = list(end.operands)
+    for position, value in enumerate(end.inputs):
+        if (source := tfg.producer(value)) is not None and is_inlined(source):
+            identity = tfg.create_node("Identity", f"{source.node_name}/result_{position}", [value])
+            region.block.insert_op_before(identity, end)
+            operands[position] = identity.outputs[0]
+    end.operands = operands
 
 
 def _erase_unused(nodes: Sequence[tfg.NodeOp]) -> None:

@@ -211,3 +211,18 @@ def test_top_k_leaves_nan_to_numpy():
     assert native(x)[1].tolist() == [499, 498]
     x[7] = np.nan
     assert native(x) is None
+
+
+@pytest.mark.parametrize("jit", ["never", "always"])
+def test_an_inlined_conditional_skips_a_result_that_nothing_reads(jit):
+    def branch(g, x, index):
+        return [-x, g.op("GatherV2", x, index, 0)]
+
+    graph, callee = graph_with(function("f", branch, F32, I32)), attr_value.function("f")
+    x, index = graph.placeholder(F32), graph.placeholder(I32)
+    attrs = {"then_branch": callee, "else_branch": callee, "_lower_using_switch_merge": True}
+    negated, _ = graph.op("StatelessIf", index > 0, [x, index], Tout=[F32, F32], **attrs)
+    distinct, _ = graph.op("Unique", negated)
+    session = tfir.Session(graph, jit=jit)
+    for position in (0, 7, 7):
+        assert session.run(distinct, {x: [1, 1, 2], index: position}).tolist() == [-1, -2]
