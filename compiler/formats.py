@@ -130,10 +130,10 @@ def from_text(text: str, name: str = "<text>", **options: Any) -> ModuleOp:
 
     module = parse_module(text, name, **options)
     if _has_stock_functions(module):
-        from tfir.passes import tf_to_tfg
+        from tfir.passes.tf.to_tfg import is_tf_form, lower_to_tfg
 
-        if tf_to_tfg.is_tf_form(module):
-            return tf_to_tfg.lower_to_tfg(module)
+        if is_tf_form(module):
+            return lower_to_tfg(module)
     return module
 
 

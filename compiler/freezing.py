@@ -10,7 +10,7 @@ from tfir.compiler.transform import names_of
 from tfir.dialects import tfg
 from tfir.dialects.proto import arrays
 from tfir.passes import freeze_variables
-from tfir.passes.scope import Scope
+from tfir.passes.rewriting.scope import Scope
 
 
 def freeze(session: Session, fetches: Iterable[Any], feeds: Iterable[Any] = ()) -> Graph:

@@ -203,7 +203,7 @@ class Graph:
         if function is None or not function.is_generic:
             return function
         if callee not in self._instances:
-            from tfir.passes.generic_functions import instantiate
+            from tfir.passes.rewriting.generic_functions import instantiate
 
             self._instances.setdefault(callee, instantiate(function, callee, self.library))
         return self._instances[callee]

@@ -15,7 +15,7 @@ from tfir.compiler.graph import Graph
 from tfir.dialects import tfg
 from tfir.dialects.proto.errors import InvalidArgumentError
 from tfir.dialects.proto.tensors import Array
-from tfir.runtime.executable import execute
+from tfir.runtime.handover import execute
 from tfir.runtime.kernels.arguments import frozen
 from tfir.runtime.kernels.context import CURRENT_RUN
 from tfir.runtime.kernels.registry import Kernel

@@ -1,6 +1,6 @@
 """The `tf` and `tf_executor` dialects, which `tf.mlir.experimental` prints.
 
-They are only parsed: `passes.tf_to_tfg` turns them into `tfg` as soon as they are read.
+They are only parsed: `passes.tf` turns them into `tfg` as soon as they are read.
 """
 
 from collections.abc import Sequence

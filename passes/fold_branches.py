@@ -10,9 +10,9 @@ from tfir.dialects import attr_value, tfg
 from tfir.dialects.proto.op_types import CHOICES, MERGES
 from tfir.dialects.tf_type import dtype_of
 from tfir.dialects.tfg.order import in_order, is_back_edge
-from tfir.passes import library
-from tfir.passes.edges import needs_all
-from tfir.passes.scope import Scope, scopes
+from tfir.passes.rewriting import library
+from tfir.passes.rewriting.edges import needs_all
+from tfir.passes.rewriting.scope import Scope, scopes
 from tfir.passes.shapes.analysis import Analysis
 from tfir.runtime import planner
 from tfir.runtime.kernels.control_flow import is_true

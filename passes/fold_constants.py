@@ -14,9 +14,9 @@ from tfir.dialects.proto.errors import OpError
 from tfir.dialects.proto.op_types import V1_CONTROL_FLOW
 from tfir.dialects.proto.tensors import TensorValue
 from tfir.dialects.tf_type import dtype_of
-from tfir.passes.edges import is_used
-from tfir.passes.evaluation import evaluate
-from tfir.passes.scope import Scope, scopes
+from tfir.passes.rewriting.edges import is_used
+from tfir.passes.rewriting.evaluation import evaluate
+from tfir.passes.rewriting.scope import Scope, scopes
 from tfir.passes.shapes import rules
 from tfir.passes.shapes.analysis import MOVERS, Analysis
 from tfir.passes.shapes.facts import MAX_ARRAY_RANK, Fact, known

@@ -8,7 +8,7 @@ from xdsl.passes import ModulePass
 from tfir.dialects import tfg
 from tfir.dialects.proto.errors import OpError
 from tfir.dialects.proto.shapes import Shape
-from tfir.passes.scope import Scope, scopes
+from tfir.passes.rewriting.scope import Scope, scopes
 from tfir.passes.shapes.analysis import Analysis
 from tfir.runtime.kernels import windows
 from tfir.runtime.kernels.convolution import Convolution

@@ -11,8 +11,8 @@ from xdsl.passes import ModulePass
 from tfir.dialects import tfg
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.tensors import Array, TensorValue
-from tfir.passes.edges import users
-from tfir.passes.scope import Scope, scopes
+from tfir.passes.rewriting.edges import users
+from tfir.passes.rewriting.scope import Scope, scopes
 from tfir.runtime.kernels.windows import channels_first
 
 # The ops that are linear in their second input, and the rank that it must have.

@@ -18,12 +18,12 @@ from tfir.dialects.proto.errors import (
 )
 from tfir.dialects.proto.op_types import INIT_TABLES, VARIABLES
 from tfir.dialects.proto.tensors import Array
-from tfir.passes import library, retyping, tables
 from tfir.passes.inline_functions import InlineFunctions
 from tfir.passes.prune import Prune
-from tfir.passes.scope import Scope, scopes
-from tfir.runtime.executable import execute
+from tfir.passes.rewriting import library, retyping, tables
+from tfir.passes.rewriting.scope import Scope, scopes
 from tfir.runtime.executor import as_value
+from tfir.runtime.handover import execute
 from tfir.runtime.kernels.arguments import box
 from tfir.runtime.kernels.registry import as_bytes
 from tfir.runtime.planner import Planner

@@ -10,7 +10,7 @@ from tfir.dialects.tfg.order import sort_block
 from tfir.passes.control_flow.conditionals import convert_conditionals
 from tfir.passes.control_flow.loops import convert_loops
 from tfir.passes.control_flow.outline import Outliner
-from tfir.passes.scope import scopes
+from tfir.passes.rewriting.scope import scopes
 
 
 @dataclass(frozen=True)

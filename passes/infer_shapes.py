@@ -8,7 +8,7 @@ from xdsl.passes import ModulePass
 from tfir.dialects import attr_value, tfg
 from tfir.dialects.tf_type import ResourceType, ShapeAttr, VariantType, tensor_type
 from tfir.dialects.tfg import edit
-from tfir.passes import library
+from tfir.passes.rewriting import library
 from tfir.passes.shapes.analysis import Analysis
 from tfir.passes.shapes.calls import Program
 

@@ -13,10 +13,10 @@ from tfir.dialects.tf_type import dtype_of
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.order import in_order
 from tfir.dialects.tfg.verify import is_reference
-from tfir.passes import library
-from tfir.passes.colocations import COLOCATION
-from tfir.passes.edges import is_used
-from tfir.passes.scope import Scope
+from tfir.passes.rewriting import library
+from tfir.passes.rewriting.colocations import COLOCATION
+from tfir.passes.rewriting.edges import is_used
+from tfir.passes.rewriting.scope import Scope
 
 MAX_GROWTH = 100
 """How many times its size a module may grow to. Calls that fan out multiply it at each level."""

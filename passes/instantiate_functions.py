@@ -18,8 +18,8 @@ from tfir.dialects.proto.errors import (
 from tfir.dialects.tf_type import FuncAttr
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.names import NamePool
-from tfir.passes import library as libraries
-from tfir.passes.generic_functions import bindings, instantiate, may_hold_func
+from tfir.passes.rewriting import library as libraries
+from tfir.passes.rewriting.generic_functions import bindings, instantiate, may_hold_func
 
 # A function that calls itself with ever larger attributes would have no end of instances.
 MAX_DEPTH = 24

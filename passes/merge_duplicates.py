@@ -9,9 +9,9 @@ from tfir.dialects import attr_value, tfg
 from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.op_types import V1_CONTROL_FLOW
 from tfir.dialects.tfg.ops import DEVICE
-from tfir.passes.colocations import COLOCATION
-from tfir.passes.edges import is_used
-from tfir.passes.scope import scopes
+from tfir.passes.rewriting.colocations import COLOCATION
+from tfir.passes.rewriting.edges import is_used
+from tfir.passes.rewriting.scope import scopes
 
 _COMMUTATIVE = frozenset(
     (

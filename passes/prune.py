@@ -12,9 +12,9 @@ from tfir.dialects.proto.op_types import BARE_PLACEHOLDERS
 from tfir.dialects.tf_type import ShapeAttr, dtype_of
 from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.verify import is_reference
-from tfir.passes import library, tables
-from tfir.passes.edges import sources, users
-from tfir.passes.scope import Scope, scopes
+from tfir.passes.rewriting import library, tables
+from tfir.passes.rewriting.edges import sources, users
+from tfir.passes.rewriting.scope import Scope, scopes
 from tfir.passes.shapes.analysis import Analysis
 
 

@@ -8,8 +8,8 @@ from xdsl.passes import ModulePass
 from tfir.dialects import tfg
 from tfir.dialects.tfg import edit
 from tfir.dialects.tfg.order import in_order
-from tfir.passes.edges import is_used, needs_all, users
-from tfir.passes.scope import HANDLES, Scope, scopes
+from tfir.passes.rewriting.edges import is_used, needs_all, users
+from tfir.passes.rewriting.scope import HANDLES, Scope, scopes
 
 _INERT = ("Const", "Identity", "IdentityN", "NoOp", *HANDLES)
 _NEARBY = 8

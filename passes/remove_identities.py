@@ -6,8 +6,8 @@ from xdsl.passes import ModulePass
 
 from tfir.dialects import tfg
 from tfir.dialects.tfg.verify import is_reference
-from tfir.passes.edges import is_used
-from tfir.passes.scope import Scope, scopes
+from tfir.passes.rewriting.edges import is_used
+from tfir.passes.rewriting.scope import Scope, scopes
 
 _IDENTITIES = (
     "DebugGradientIdentity",

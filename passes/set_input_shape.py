@@ -12,7 +12,7 @@ from tfir.dialects.proto.errors import InvalidArgumentError, NotFoundError, sugg
 from tfir.dialects.proto.op_types import CHOICES, LOOPS, PLACEHOLDERS
 from tfir.dialects.tf_type import ShapeAttr, dtype_of, shape_of, tensor_type
 from tfir.dialects.tfg import edit
-from tfir.passes import library
+from tfir.passes.rewriting import library
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from tfir.passes.scope import scopes
+from tfir.passes.rewriting.scope import scopes
+from tfir.passes.rewriting.simplifications import RULES
 from tfir.passes.shapes.analysis import Analysis
-from tfir.passes.simplifications import RULES
 
 
 @dataclass(frozen=True)

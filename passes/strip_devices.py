@@ -6,7 +6,7 @@ from xdsl.passes import ModulePass
 
 from tfir.dialects import tfg
 from tfir.dialects.tfg.ops import ASSIGNED_DEVICE, DEVICE
-from tfir.passes.colocations import COLOCATION
+from tfir.passes.rewriting.colocations import COLOCATION
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,14 @@ from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.errors import InvalidArgumentError, NotFoundError, suggestion
 from tfir.dialects.proto.op_types import PLACEHOLDERS
 from tfir.dialects.tfg.order import needed_nodes
-from tfir.passes import library
-from tfir.passes.dropout import dropout_input
-from tfir.passes.edges import is_used, sources, users
 from tfir.passes.fold_branches import FoldBranches
 from tfir.passes.functionalize_control_flow import FunctionalizeControlFlow
 from tfir.passes.inline_functions import InlineFunctions
 from tfir.passes.prune import Prune
-from tfir.passes.scope import Scope, scopes
+from tfir.passes.rewriting import library
+from tfir.passes.rewriting.dropout import dropout_input
+from tfir.passes.rewriting.edges import is_used, sources, users
+from tfir.passes.rewriting.scope import Scope, scopes
 
 _FLAG = re.compile(r"(is_)?train(ing)?|phase_train|train_phase|(keras_)?learning_phase")
 _SAVERS = frozenset(

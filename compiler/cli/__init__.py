@@ -22,7 +22,8 @@ def _dispatch(args: Sequence[str] | None) -> int:
             status: int = command.main(options, progress)
             return status
     except OpError as error:
-        from tfir.compiler import diagnostics, files
+        from tfir.compiler import files
+        from tfir.compiler.cli import diagnostics
 
         place = files.display_name(getattr(options, "model", "tfir"))
         print(diagnostics.describe(error, place), file=sys.stderr)

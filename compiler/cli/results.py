@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from tfir.compiler.feed_text import JOINED, LENGTHS
+from tfir.compiler.cli.feed_text import JOINED, LENGTHS
 from tfir.compiler.terminal import printable
 from tfir.dialects.proto import shapes
 from tfir.dialects.proto.dtypes import as_dtype
 from tfir.dialects.proto.tensors import Array
-from tfir.runtime.executable import as_array
+from tfir.runtime.handover import as_array
 
 _LINE_WIDTH = 100
 

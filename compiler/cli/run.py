@@ -7,9 +7,9 @@ from typing import Any
 
 from xdsl.ir import OpResult
 
-from tfir.compiler import feed_text, files
+from tfir.compiler import files
 from tfir.compiler.builder.elements import node_of, tensor_name
-from tfir.compiler.cli import common, results
+from tfir.compiler.cli import common, feed_text, results
 from tfir.compiler.cli.common import Names
 from tfir.compiler.graph import Graph
 from tfir.compiler.inspection import endpoints

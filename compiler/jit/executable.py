@@ -13,7 +13,7 @@ from tfir.compiler.jit.settings import Settings
 from tfir.dialects import tfg
 from tfir.dialects.proto.errors import UnimplementedError
 from tfir.dialects.proto.tensors import Array
-from tfir.runtime.executable import execute
+from tfir.runtime.handover import execute
 from tfir.runtime.planner import Planner
 
 if TYPE_CHECKING:

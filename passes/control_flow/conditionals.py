@@ -13,7 +13,7 @@ from tfir.dialects.tf_type import dtype_of
 from tfir.dialects.tfg.order import in_order, is_back_edge
 from tfir.dialects.tfg.verify import is_reference
 from tfir.passes.control_flow.outline import Outliner, require, require_values
-from tfir.passes.scope import Scope
+from tfir.passes.rewriting.scope import Scope
 
 MAX_DEPTH = 32
 """Conditionals that nest more deeply are left as they are."""

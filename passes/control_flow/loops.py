@@ -11,7 +11,7 @@ from tfir.dialects.tf_type import ShapeAttr
 from tfir.dialects.tfg.order import in_order, is_back_edge, post_order
 from tfir.passes.control_flow.conditionals import convert_conditionals
 from tfir.passes.control_flow.outline import Irregular, Outliner, require
-from tfir.passes.edges import sources
+from tfir.passes.rewriting.edges import sources
 from tfir.runtime import frames
 
 

@@ -14,9 +14,9 @@ from tfir.dialects.tfg import signature
 from tfir.dialects.tfg.names import NamePool
 from tfir.dialects.tfg.order import sort_block
 from tfir.dialects.tfg.verify import is_reference
-from tfir.passes.colocations import forget_lost_colocations
-from tfir.passes.edges import is_used, sources, users
-from tfir.passes.scope import Scope
+from tfir.passes.rewriting.colocations import forget_lost_colocations
+from tfir.passes.rewriting.edges import is_used, sources, users
+from tfir.passes.rewriting.scope import Scope
 
 
 class Irregular(Exception):

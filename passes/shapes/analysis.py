@@ -16,7 +16,7 @@ from tfir.dialects.proto.shapes import MAX_RANK
 from tfir.dialects.proto.tensors import Array
 from tfir.dialects.tf_type import dtype_of, shape_of
 from tfir.dialects.tfg.order import cycle_error, is_back_edge, post_order
-from tfir.passes.evaluation import evaluate
+from tfir.passes.rewriting.evaluation import evaluate
 from tfir.passes.shapes import rules
 from tfir.passes.shapes.facts import Fact, either, known, product
 

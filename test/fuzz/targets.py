@@ -18,7 +18,8 @@ import saved
 import tfir
 from ops import run_op
 from table_writer import table_of
-from tfir.compiler import feed_text, formats
+from tfir.compiler import formats
+from tfir.compiler.cli import feed_text
 from tfir.compiler.inspection import endpoints
 from tfir.dialects import verifier
 from tfir.dialects.proto import arrays, messages, tensors

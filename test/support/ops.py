@@ -4,7 +4,7 @@ import numpy as np
 
 from tfir.dialects import tfg
 from tfir.dialects.proto.dtypes import as_dtype
-from tfir.runtime.executable import execute
+from tfir.runtime.handover import execute
 from tfir.runtime.planner import Planner
 
 _NARROWER = {"float64": "float32", "int64": "int32", "complex128": "complex64"}

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import tfir
 from tfir.dialects.proto import shapes
-from tfir.passes.evaluation import evaluate
+from tfir.passes.rewriting.evaluation import evaluate
 from tfir.passes.shapes import rules
 from tfir.passes.shapes.analysis import Analysis
 from tfir.passes.shapes.facts import Fact

@@ -8,7 +8,7 @@ from ops import run_op
 from tfir.dialects import tfg
 from tfir.dialects.proto import op_defs
 from tfir.errors import FailedPreconditionError, NotFoundError, PermissionDeniedError
-from tfir.passes.evaluation import evaluate
+from tfir.passes.rewriting.evaluation import evaluate
 from tfir.runtime.kernels.arguments import box
 from tfir.runtime.kernels.sandbox import FORBIDDEN_OPS
 

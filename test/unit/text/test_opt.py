@@ -8,7 +8,7 @@ import pytest
 import tfir
 from commands import output_of
 from saved import FOLDER
-from tfir.compiler.feed_text import read_feeds
+from tfir.compiler.cli.feed_text import read_feeds
 from tfir.compiler.opt import main
 from tfir.errors import DataLossError, InvalidArgumentError
 from tfir.passes import registry

@@ -15,8 +15,8 @@ from tfir.dialects.tfg import edit, signature
 from tfir.dialects.tfg.names import NamePool
 from tfir.dialects.tfg.ops import FULL_TYPE
 from tfir.dialects.tfg.verify import is_reference
-from tfir.passes import library
-from tfir.passes.scope import Scope, scopes
+from tfir.passes.rewriting import library
+from tfir.passes.rewriting.scope import Scope, scopes
 
 MAX_COPIES = 10_000
 """How many functions may be specialized. Recursion is what reaches it."""

@@ -11,7 +11,7 @@ from xdsl.ir import OpResult
 
 from tfir.compiler import formats
 from tfir.compiler.builder.elements import node_of, tensor_name
-from tfir.compiler.feed_text import read_feeds
+from tfir.compiler.cli.feed_text import read_feeds
 from tfir.compiler.graph import Graph
 from tfir.compiler.inspection.endpoints import find_tensor, is_placeholder, is_upkeep, start_tables
 from tfir.compiler.session import Session
@@ -22,7 +22,7 @@ from tfir.dialects.proto.dtypes import DType, as_dtype
 from tfir.dialects.proto.errors import FailedPreconditionError, InvalidArgumentError, OpError
 from tfir.dialects.proto.tensors import Array, string_array
 from tfir.dialects.tf_type import dtype_of
-from tfir.runtime.executable import as_array
+from tfir.runtime.handover import as_array
 
 _UNKNOWN_SIZES = (2, 1, 64)
 """What is tried, in turn, for the unknown dimensions of random inputs."""

@@ -16,8 +16,8 @@ from tfir.dialects.tfg.names import NamePool
 from tfir.dialects.tfg.ops import ARG_NAME, DEVICE
 from tfir.dialects.tfg.order import in_order, post_order
 from tfir.dialects.tfg.verify import is_reference
-from tfir.passes.colocations import COLOCATION, forget_lost_colocations
-from tfir.passes.edges import is_used, is_used_once, needs_all, sources, users
+from tfir.passes.rewriting.colocations import COLOCATION, forget_lost_colocations
+from tfir.passes.rewriting.edges import is_used, is_used_once, needs_all, sources, users
 from tfir.runtime.kernels.graph import IDENTITIES
 from tfir.runtime.planner import is_inlined
 

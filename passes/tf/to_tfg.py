@@ -22,8 +22,8 @@ from tfir.dialects.tf_executor import ImportedOp
 from tfir.dialects.tf_type import CONTROL, Version
 from tfir.dialects.tfg import ops, signature
 from tfir.dialects.tfg.names import NamePool, stem_for
-from tfir.passes.colocations import forget_lost_colocations
-from tfir.passes.tf_attributes import SEGMENT_SIZES, restored_attrs
+from tfir.passes.rewriting.colocations import forget_lost_colocations
+from tfir.passes.tf.attributes import SEGMENT_SIZES, restored_attrs
 
 _VERSIONS, _ENTRY = "tf.versions", "tf.entry_function"
 _NOT_ATTRS = ("device", "is_stateless", "shape_invariant", ops.DEBUG_INFO, *SEGMENT_SIZES)

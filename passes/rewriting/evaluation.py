@@ -6,8 +6,8 @@ from tfir.dialects import tfg
 from tfir.dialects.proto.errors import OpError
 from tfir.dialects.proto.tensors import Array
 from tfir.dialects.tfg import signature
-from tfir.runtime.executable import execute
 from tfir.runtime.executor import Plan, Step, as_value
+from tfir.runtime.handover import execute
 from tfir.runtime.kernels import registry
 from tfir.runtime.planner import Planner
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Hashable, Mapping
 
 from tfir.dialects import tfg
-from tfir.passes import library
-from tfir.passes.edges import sources
-from tfir.passes.scope import Scope
+from tfir.passes.rewriting import library
+from tfir.passes.rewriting.edges import sources
+from tfir.passes.rewriting.scope import Scope
 
 _TABLES = ("HashTable", "HashTableV2")
 _INITIALIZERS = frozenset(

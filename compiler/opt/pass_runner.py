@@ -42,7 +42,7 @@ class PassRunner:
             outline_regions(module)
         checker = None
         if args.check:
-            from tfir.compiler.check import Checker
+            from tfir.compiler.opt.check import Checker
 
             self._progress.step("running the original graph")
             is_file = os.path.isfile(args.input_file)

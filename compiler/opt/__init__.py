@@ -11,11 +11,13 @@ from typing import NamedTuple
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from tfir.compiler import diagnostics, files, formats, opt_arguments, terminal
+from tfir.compiler import files, formats, terminal
+from tfir.compiler.cli import diagnostics
 from tfir.compiler.detection import Format, detect
 from tfir.compiler.formats import Model
 from tfir.compiler.graph import Graph
-from tfir.compiler.pass_runner import PassRunner
+from tfir.compiler.opt import arguments
+from tfir.compiler.opt.pass_runner import PassRunner
 from tfir.dialects import collector, tfg, verifier
 from tfir.dialects.proto.errors import InvalidArgumentError, NotFoundError, OpError, suggestion
 from tfir.dialects.proto.op_types import VARIABLES
@@ -48,7 +50,7 @@ class TfirOptMain(xDSLOptMain):
 
     def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
         self._usage = arg_parser
-        opt_arguments.declare(arg_parser)
+        arguments.declare(arg_parser)
 
     def setup_pipeline(self) -> None:
         args = self.args
@@ -184,11 +186,7 @@ def main(args: Sequence[str] | None = None) -> int:
 
 @collector.paused()
 def _run(args: Sequence[str] | None) -> int:
-    TfirOptMain(opt_arguments.DESCRIPTION, args).run()
+    TfirOptMain(arguments.DESCRIPTION, args).run()
     if args is None:  # the process is about to end, so collecting the IR would be a waste
         gc.freeze()
     return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())

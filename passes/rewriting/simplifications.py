@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 from tfir.dialects.proto import shapes
 from tfir.dialects.proto.tensors import TensorValue
 from tfir.dialects.tfg import NodeOp
-from tfir.passes.scope import Scope
+from tfir.passes.rewriting.scope import Scope
 from tfir.passes.shapes.analysis import Analysis
 
 Rewrite: TypeAlias = Callable[[Scope, Analysis, NodeOp], bool]

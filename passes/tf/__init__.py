@@ -1,0 +1,1 @@
+"""Reading the `tf` and `tf_executor` dialects."""
