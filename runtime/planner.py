@@ -121,13 +121,19 @@ class Planner:
         function = self.library(callee)
         if function is None:
             raise NotFoundError(f"function {ref.name!r} is not in the library")
-        arguments, results, targets = boundary(function)
+        _, results, targets = boundary(function)
         if not ref.wanted or max(ref.wanted) >= len(results):
-            return self.plan(arguments, results, targets)
+            return self.plan_body(function, results, targets)
         # Nothing reads the other results, so any wanted one can stand in for them.
         filler = results[min(ref.wanted)]
         fetches = [value if i in ref.wanted else filler for i, value in enumerate(results)]
-        return self.plan(arguments, fetches, control_results(function))
+        return self.plan_body(function, fetches, control_results(function))
+
+    def plan_body(
+        self, function: tfg.FuncOp, fetches: Sequence[SSAValue], targets: Sequence[tfg.NodeOp]
+    ) -> Plan:
+        """The plan for as much of a called function as its caller needs."""
+        return self.plan(function.arguments, fetches, targets)
 
     def _require_kernels(self, nodes: list[tfg.NodeOp]) -> None:
         """One error for all the ops that have no kernel."""

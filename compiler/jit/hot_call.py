@@ -1,6 +1,6 @@
 """A private copy of what one hot call runs, rewritten so that most of it is native regions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from xdsl.context import Context
@@ -19,6 +19,7 @@ from tfir.passes.native.extract import copy_function, extract
 from tfir.passes.native.lower import VARIABLE_READS
 from tfir.passes.native.outline import Outliner
 from tfir.passes.native.pad_stacks import pad_stacks
+from tfir.runtime.executor import Plan
 from tfir.runtime.kernels import variables
 from tfir.runtime.kernels.context import Function
 from tfir.runtime.kernels.registry import Kernel
@@ -38,10 +39,14 @@ class _CopyPlanner(Planner):
     """Plans copies of a session's nodes, on that session's state."""
 
     def __init__(
-        self, session: Planner, library: Library, kernel: Callable[[tfg.NodeOp], Kernel | None]
+        self,
+        session: Planner,
+        library: Library,
+        kernel: Callable[[tfg.NodeOp], Kernel | None],
+        body: Callable[..., Plan | None] | None = None,
     ) -> None:
         super().__init__(library)
-        self._special_kernel = kernel
+        self._special_kernel, self._special_body = kernel, body
         self._on_session = Planner(library)
         self._on_session.context = session.context
 
@@ -49,6 +54,12 @@ class _CopyPlanner(Planner):
         """Only calls use this planner's own context, which finds the copied functions."""
         bind = super().kernel if any(tfg.callees(node)) else self._on_session.kernel
         return self._special_kernel(node) or bind(node)
+
+    def plan_body(
+        self, function: tfg.FuncOp, fetches: Sequence[SSAValue], targets: Sequence[tfg.NodeOp]
+    ) -> Plan:
+        special = self._special_body(function, fetches, targets) if self._special_body else None
+        return special or super().plan_body(function, fetches, targets)
 
 
 class HotCall:
@@ -67,9 +78,8 @@ class HotCall:
         self._session, self._settings = session, settings
         self._originals: list[tfg.NodeOp] = []
         self._regions: dict[tfg.NodeOp, Region] = {}
-        self._outlined: dict[tfg.FuncOp, tfg.FuncOp] = {}
         self._numpy = _CopyPlanner(session, self._function, self._original_kernel)
-        self._mixed = _CopyPlanner(session, self._outlined_function, self._region_kernel)
+        self._mixed = _CopyPlanner(session, self._function, self._region_kernel, self._split_body)
         with collector.paused():
             main = extract("tfir.main", feeds, fetches, targets, on_copy=self._link)
             if ends := [*filter(None, map(tfg.producer, fetches)), *targets]:
@@ -168,25 +178,26 @@ class HotCall:
     def _region(self, function: tfg.FuncOp) -> Region:
         return Region(function, self._numpy, self._settings, self._split)
 
-    def _split(self, function: tfg.FuncOp, excluded: Sequence[tfg.NodeOp] = ()) -> Function:
+    def _split(self, function: tfg.FuncOp, excluded: Sequence[tfg.NodeOp] = ()) -> Plan:
         """A plan in which all but the excluded nodes are native, where they can be."""
-        copy = self._outline(function, excluded)
-        return self._mixed.plan(copy.arguments, copy.terminator.inputs, control_results(copy))
-
-    def _outline(self, function: tfg.FuncOp, excluded: Sequence[tfg.NodeOp] = ()) -> tfg.FuncOp:
         copies: dict[tfg.NodeOp, tfg.NodeOp] = {}
         copy = copy_function(function, copies.__setitem__)
-        for call, region in self._outliner.outline(copy, {copies[n] for n in excluded}).items():
-            self._regions[call] = self._region(region)
-        return copy
+        return self._outline(copy, {copies[node] for node in excluded})
 
-    def _outlined_function(self, callee: FuncAttr) -> tfg.FuncOp | None:
-        function = self._function(callee)
-        if function is None or function is not self._library.get(function.sym_name):
-            return function
-        if function not in self._outlined:
-            self._outlined[function] = self._outline(function)
-        return self._outlined[function]
+    def _split_body(
+        self, function: tfg.FuncOp, fetches: Sequence[SSAValue], targets: Sequence[tfg.NodeOp]
+    ) -> Plan | None:
+        """A called function is pruned first, since a region computes all its results."""
+        if function is not self._library.get(function.sym_name):
+            return None
+        copy = extract(function.sym_name, function.arguments, fetches, targets)
+        copy.location = function.location
+        return self._outline(copy, ())
+
+    def _outline(self, copy: tfg.FuncOp, excluded: Collection[tfg.NodeOp]) -> Plan:
+        for call, region in self._outliner.outline(copy, excluded).items():
+            self._regions[call] = self._region(region)
+        return self._mixed.plan(copy.arguments, copy.terminator.inputs, control_results(copy))
 
     def _region_kernel(self, node: tfg.NodeOp) -> Kernel | None:
         return self._regions.get(node) or self._original_kernel(node)

@@ -214,9 +214,10 @@ def test_top_k_leaves_nan_to_numpy():
 
 
 @pytest.mark.parametrize("jit", ["never", "always"])
-def test_an_inlined_conditional_skips_a_result_that_nothing_reads(jit):
+@pytest.mark.parametrize("first_op", ["Identity", "Digamma"], ids=["native", "mixed"])
+def test_an_inlined_conditional_skips_a_result_that_nothing_reads(jit, first_op):
     def branch(g, x, index):
-        return [-x, g.op("GatherV2", x, index, 0)]
+        return [-x + 0 * g.op(first_op, x), g.op("GatherV2", x, index, 0)]
 
     graph, callee = graph_with(function("f", branch, F32, I32)), attr_value.function("f")
     x, index = graph.placeholder(F32), graph.placeholder(I32)
