@@ -27,6 +27,10 @@ _COMPLAINTS = (ArithmeticError, LookupError, TypeError, ValueError)
 KERNEL_FAILURES = (OpError, ModuleNotFoundError, MemoryError, RuntimeError, *_COMPLAINTS)
 """What `as_op_error` makes sense of."""
 
+# glibc hands each large array back to the system, so that the next call faults its pages in again,
+# until it has once freed a larger one. See M_MMAP_THRESHOLD in mallopt(3).
+np.empty(4 << 20, np.uint8)
+
 
 class Step(NamedTuple):
     kernel: Kernel

@@ -111,7 +111,7 @@ class Outliner:
             elif node not in excluded and self._is_repeatable(node):
                 if constant.issuperset(sources) and (can_fold(node) or node.op_type == "NoOp"):
                     constant.add(node)
-                elif has_rule(node.op_type):
+                elif has_rule(node.op_type) or _only_waits(node, constant):
                     native.add(node)
         while True:
             stages = _number_stages(nodes, native)
@@ -172,6 +172,11 @@ class Outliner:
         tfg.erase_nodes(group)
         _erase_unused(shared)
         return call, region
+
+
+def _only_waits(node: tfg.NodeOp, constant: set[object]) -> bool:
+    """Whether the node would be constant but for its control edges, so that lowering folds it."""
+    return can_fold(node) and all(value.owner in constant for value in node.inputs)
 
 
 def _keep_branches_prunable(region: tfg.FuncOp) -> None:

@@ -136,6 +136,15 @@ def test_a_variable_that_was_compiled_in_can_still_change():
         session.run(grow)
 
 
+def test_a_constant_that_waits_for_a_value_does_not_split_the_call():
+    graph = tfir.Graph()
+    x = graph.placeholder(F32)
+    builder = graph.new_operation("Const", "late").add_control_input((-x).op)
+    late = builder.set_attr_type("dtype", F32).set_attr_tensor("value", np.float32(3)).finish()
+    value = np.float32([1, 2])
+    assert compiled(graph, [x * late.outputs[0]], {x: value})(value)[0].tolist() == [3, 6]
+
+
 def test_a_seeded_stream_goes_on_when_the_call_turns_hot(monkeypatch):
     monkeypatch.setattr(executable, "_PRICE_OF_OUTLINING", 0)
     graph = tfir.Graph()
