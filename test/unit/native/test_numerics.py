@@ -145,11 +145,22 @@ def test_long_sums_stay_accurate():
     np.testing.assert_allclose([*columns, total], 0.1, 2e-5)
 
 
-@pytest.mark.parametrize(("taps", "side"), [(3, 28), (3, 13), (5, 18)])
+@pytest.mark.parametrize(
+    ("taps", "side"),
+    [
+        ((3, 3), 28),
+        ((3, 3), 13),
+        ((4, 4), 17),
+        ((5, 5), 18),
+        ((1, 3), 23),
+        ((4, 1), 19),
+        ((1, 5), 31),
+    ],
+)
 def test_winograd_is_accurate_and_leaves_infinities_to_a_direct_sum(taps, side):
     numbers = np.random.default_rng(0)
-    x = numbers.standard_normal((2, side, side, 48), np.float32)
-    filters = numbers.standard_normal((taps, taps, 48, 64), np.float32)
+    x = numbers.standard_normal((2, side, side + 3, 96), np.float32)
+    filters = numbers.standard_normal((*taps, 96, 128), np.float32)
 
     def build(graph, image):
         return graph.op("Conv2D", image, filters, strides=[1] * 4, padding="SAME")
@@ -161,7 +172,7 @@ def test_winograd_is_accurate_and_leaves_infinities_to_a_direct_sum(taps, side):
     x[0, 5, 5, 0] = np.inf
     assert compiled(graph, [y], {feed: x})(x) is None
     result = tfir.Session(graph, jit="always").run(y, {feed: x})
-    assert np.isinf(result).sum() == taps * taps * 64
+    assert np.isinf(result).sum() == taps[0] * taps[1] * 128
     assert not np.isnan(result).any()
 
 
