@@ -14,9 +14,9 @@ import json
 import subprocess
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
+from file_checks import find_checks, run_checks
 from google.protobuf import text_format
 
 from tfir.compiler import opt
@@ -126,24 +126,13 @@ def main():
     parser.add_argument("ir", type=Path, help="the folder that holds tfg/ and graphdef/")
     parser.add_argument("--tensorflow", metavar="PYTHON", help="a Python that has TensorFlow")
     options = parser.parse_args()
-    checks = {}
-    for pattern, check in (("tfg/*.mlir", check_text), ("graphdef/*.pbtxt", check_graph_def)):
-        if not (paths := sorted(options.ir.glob(pattern))):
-            parser.error(f"there is no {options.ir / pattern}")
-        checks |= {path: partial(check, path) for path in paths}
-    failures = 0
+    patterns = {"tfg/*.mlir": check_text, "graphdef/*.pbtxt": check_graph_def}
+    checks = find_checks(parser, options.ir, patterns)
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         python = options.tensorflow
         reprint = python and stack.enter_context(tensorflow_reprinter(python))
-        for path, check in checks.items():
-            try:
-                check(scratch, reprint)
-            except AssertionError as error:
-                failures += 1
-                print(f"FAIL {path}: {error}")
-    print(f"{len(checks) - failures} passed, {failures} failed")
-    return 1 if failures else 0
+        return run_checks(checks, scratch, reprint)
 
 
 if __name__ == "__main__":

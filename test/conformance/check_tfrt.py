@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from file_checks import find_checks, run_checks
 
 import tfir
 from tfir.compiler import formats
@@ -94,22 +95,11 @@ def main():
     parser.add_argument("ir", type=Path, help="the folder that holds tfrt/ and bef/")
     parser.add_argument("zoo", type=Path, nargs="?", help="the folder of benchmark models")
     options = parser.parse_args()
-    checks = {}
-    for pattern, check in (("tfrt/*.mlir", check_printing), ("bef/*.bef", check_bef)):
-        if not (paths := sorted(options.ir.glob(pattern))):
-            parser.error(f"there is no {options.ir / pattern}")
-        checks |= {path: partial(check, path) for path in paths}
+    patterns = {"tfrt/*.mlir": check_printing, "bef/*.bef": check_bef}
+    checks = find_checks(parser, options.ir, patterns)
     for name in ZOO_MODELS if options.zoo else ():
         checks[options.zoo / name] = partial(check_model, options.zoo / name)
-    failures = 0
-    for path, check in checks.items():
-        try:
-            check()
-        except (AssertionError, OSError, tfir.errors.OpError) as error:
-            failures += 1
-            print(f"FAIL {path}: {error}")
-    print(f"{len(checks) - failures} of {len(checks)} passed")
-    return 1 if failures else 0
+    return run_checks(checks)
 
 
 if __name__ == "__main__":
