@@ -104,8 +104,9 @@ MAPS: dict[str, Callable[..., Any]] = {
 }
 
 COSTS = {
-    **dict.fromkeys(("divide", "sqrt", "exp", "tanh", "sigmoid"), 20),
-    **dict.fromkeys(("expm1", "log", "log1p", "erf", "erfc", "sin", "cos", "atan2"), 40),
+    **dict.fromkeys(("divide", "sqrt"), 8),
+    **dict.fromkeys(("exp", "tanh", "sigmoid", "sin", "cos"), 20),
+    **dict.fromkeys(("expm1", "log", "log1p", "erf", "erfc", "atan2"), 40),
     "pow": 120,
     "fmod": 500,
     **dict.fromkeys(("copy", "literal"), 0),

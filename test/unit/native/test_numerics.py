@@ -47,6 +47,13 @@ def test_functions_of_two_numbers_are_within_a_few_ulp(op, reference):
     assert_within_ulps(op, reference, 4, *np.meshgrid(values, values))
 
 
+@pytest.mark.parametrize("op", ["Sin", "Cos", "Tanh", "Sigmoid", "Erf"])
+def test_bounded_functions_stay_within_their_bounds(op):
+    x = np.linspace(-30, 30, 1_000_001, dtype=np.float32)
+    (result,) = check(lambda graph, x: graph.op(op, x), x)
+    assert np.abs(result).max() == 1
+
+
 def test_huge_angles_are_left_to_numpy():
     graph = tfir.Graph()
     feed = graph.placeholder(tfir.float32)
