@@ -15,7 +15,9 @@ _TILE_OVERHEAD = 6
 _HORIZONTAL_FOLD = 8
 _ALIASING_BYTES = 4096  # rows this far apart compete for one set of the first-level cache
 _WAYS = 8
-_ACCESS = 2.2  # as many operations; measured, for a vector and a broadcast alike
+# What a load costs, in operations; measured, for a vector and a broadcast alike.
+_ACCESS = 1.0
+_WIDE_ACCESS = 2.2  # with vectors of a whole cache line
 _FIRST_LEVEL = 24 << 10  # bytes
 _SECOND_LEVEL_RATE = 32  # bytes in a cycle
 _MAP_VECTORS = 4  # enough independent work to hide latency; more only takes longer to compile
@@ -80,6 +82,7 @@ class _Model:
     def __init__(self, kernel: Kernel, packable: frozenset[int], target: Target) -> None:
         self.kernel, self.packable, self.target = kernel, packable, target
         self.sizes, self.rank = kernel.sizes, len(kernel.shape)
+        self.access = _WIDE_ACCESS if target.vector_bytes > 32 else _ACCESS
         self.varies = dependencies(kernel)
         self.inside = reduced_terms(kernel)
         self.is_product = (
@@ -109,9 +112,10 @@ class _Model:
         others = [dim for dim in range(self.rank) if dim != vector][-3:]
         for dim in others:
             yield from ({dim: n} for n in range(2, min(most, self.sizes[dim]) + 1))
-        for whole, dim in itertools.permutations(others, 2):
-            for n in range(2, min(most // self.sizes[whole], self.sizes[dim]) + 1):
-                yield {whole: self.sizes[whole], dim: n}
+        for first, dim in itertools.permutations(others, 2):
+            for part in {2, self.sizes[first]}:
+                counts = range(2, min(most // part, self.sizes[dim]) + 1)
+                yield from ({first: part, dim: n} for n in counts if not self.sizes[first] % part)
 
     def _window(self, vector: int) -> dict[int, int]:
         """A short window over vectors is unrolled, so that neighbouring rows share their loads."""
@@ -175,12 +179,12 @@ class _Model:
     def _access(self, index: int, tile: Tile) -> float:
         term = self.kernel.terms[index]
         if tile.vector is None or tile.vector not in self.varies[index]:
-            return _ACCESS
+            return self.access
         if term.rows and tile.vector in self.varies[term.args[-1]]:
             return 3 * tile.lanes
         stride = term.strides[tile.vector]
         if stride == 1 or (index in self.packable and tile.vector < self.rank):
-            return _ACCESS
+            return self.access
         return 2.5 * (min(abs(stride), tile.lanes) if term.function == "load" else tile.lanes)
 
     def _distinct(self, term: Term, counts: list[int], copies: int) -> float:
