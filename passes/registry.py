@@ -44,6 +44,7 @@ _BUILT_IN: dict[str, str] = {
     "inline-functions": "inline_functions:InlineFunctions",
     "outline-native-regions": "native.outline:OutlineNativeRegions",
     "lower-tfg-to-prim": "native.lower:LowerToPrim",
+    "simplify-prim": "native.simplify:SimplifyPrim",
     "hoist-prim": "native.hoist:HoistFromLoops",
     "fuse-prim": "native.fuse:FusePrim",
     "band-prim": "native.band:BandKernels",

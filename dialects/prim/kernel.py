@@ -56,6 +56,10 @@ class Kernel(NamedTuple):
         return next((i for i, term in enumerate(self.terms) if term.function in REDUCTIONS), None)
 
     @property
+    def is_product(self) -> bool:
+        return self.reduction is not None and len(self.terms[self.reduction].args) > 1
+
+    @property
     def is_sweep(self) -> bool:
         return bool(self.reduced) and self.reduction is None
 

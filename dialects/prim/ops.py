@@ -59,6 +59,10 @@ class FuncOp(IRDLOperation):
     def block(self) -> Block:
         return self.body.block
 
+    @property
+    def is_fused(self) -> bool:
+        return any(isinstance(op, BufferOp) for op in self.block.ops)
+
 
 @irdl_op_definition
 class YieldOp(ReadingOp):
@@ -114,6 +118,10 @@ class AssembleOp(ReadingOp):
     places = prop_def(LayoutsAttr)
     result = result_def(ArrayType)
     assembly_format = f"{_READS} `into` $places {_TYPED}"
+
+
+PURE = MapOp, ReduceOp, TakeOp, AssembleOp
+"""These never write over an input, so they can move, and their results can be shared."""
 
 
 @irdl_op_definition

@@ -20,6 +20,9 @@ from tfir.dialects.proto.tensors import TensorValue
 
 _MOST_OPS = 40  # a longer chain is cut; its pieces are often equal, and so compiled once
 _MOST_LITERALS = 64  # further scalars are loaded, so that kernels differing only in them are equal
+_MOST_RECOMPUTED = 4  # ops in a row
+_LEAST_RECOMPUTED_BYTES = 32 << 10  # anything smaller is read back from the first-level cache
+_CHEAP = frozenset(["add", "subtract", "multiply", "negate", "absolute", "cast"])
 _WRITES_ROWS = ops.UpdateOp, ops.SweepOp
 
 
@@ -29,15 +32,15 @@ class FusePrim(ModulePass):
 
     An op joins the kernel that uses it if nothing else does, and nothing would be computed twice.
     So a bias, an activation and a residual join their MatMul or convolution, which writes straight
-    into the padded or concatenated array that follows. A kernel has at most one reduction.
+    into the padded or concatenated array that follows. A kernel has at most one reduction. What is
+    quicker to compute again than to store joins every kernel that uses it.
     """
 
     name = "fuse-prim"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in [each for each in op.ops if isinstance(each, ops.FuncOp)]:
-            is_fused = any(isinstance(each, ops.BufferOp) for each in function.block.ops)
-            if not is_fused:
+            if not function.is_fused:
                 fuse(function)
 
 
@@ -174,20 +177,27 @@ class _Fuser:
         return [write]
 
     def _join(self, op: ops.ReadingOp, block: Block) -> bool:
+        """Join all the kernels that read the op, or none."""
         result = op.results[0]
-        reader, *others = self._readers[result]
-        if others or reader is None:
+        readers = self._readers[result]
+        if len(readers) > 1 and not _is_recomputed(result):
             return False
-        group, layout = reader
-        is_full = len(group.members) >= _MOST_OPS or (
-            group.reduced and isinstance(op, ops.ReduceOp)
-        )
-        if group.block is not block or is_full or layout.repeats:
-            return False
-        views = [_seen_through(layout, op, position) for position in range(len(op.operands))]
-        if None in views:
-            return False
-        self._admit(group, op, View(result, layout), [view for view in views if view])
+        joins = []
+        for reader in readers:
+            if reader is None:
+                return False
+            group, layout = reader
+            is_full = len(group.members) >= _MOST_OPS or (
+                group.reduced and isinstance(op, ops.ReduceOp)
+            )
+            if group.block is not block or is_full or layout.repeats:
+                return False
+            views = [_seen_through(layout, op, position) for position in range(len(op.operands))]
+            if None in views:
+                return False
+            joins.append((group, View(result, layout), [view for view in views if view]))
+        for group, seen_as, reads in joins:
+            self._admit(group, op, seen_as, reads)
         return True
 
     def _admit(self, group: _Group, op: ops.ReadingOp, seen_as: View, views: list[View]) -> None:
@@ -281,6 +291,19 @@ class _Fuser:
 
 def _whole(value: SSAValue) -> View:
     return View(value, dense(type_of(value).shape))
+
+
+def _is_recomputed(value: SSAValue, budget: int = _MOST_RECOMPUTED) -> bool:
+    """Whether a large value is a few cheap steps from broadcasts and at most one argument."""
+    op = value.owner
+    if not isinstance(op, ops.MapOp) or op.function.data not in _CHEAP or not budget:
+        return False
+    full = {each for each, layout in op.views if not layout.repeats}
+    return (
+        type_of(value).nbytes >= _LEAST_RECOMPUTED_BYTES
+        and len(full) <= 1
+        and all(isinstance(each.owner, Block) or _is_recomputed(each, budget - 1) for each in full)
+    )
 
 
 def _owns_table(op: ops.ReadingOp) -> bool:

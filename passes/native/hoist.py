@@ -11,7 +11,6 @@ from tfir.dialects.prim import ops
 from tfir.dialects.prim.attributes import LayoutsAttr, array_type, type_of
 from tfir.dialects.prim.layout import Layout, dense, strided
 
-_PURE = (ops.MapOp, ops.ReduceOp, ops.TakeOp, ops.AssembleOp)
 _MOST_BATCHED_BYTES = 16 << 20
 
 
@@ -34,7 +33,7 @@ def hoist(within: Operation) -> None:
         body, outer = loop.body.block, loop.parent
         assert outer is not None
         for op in list(body.ops):
-            if isinstance(op, _PURE) and all(_is_outside(value, body) for value in op.operands):
+            if isinstance(op, ops.PURE) and all(_is_outside(value, body) for value in op.operands):
                 outer.insert_op_before(body.detach_op(op), loop)
             elif isinstance(op, ops.ReduceOp) and (batched := _batch(op, body)):
                 outer.insert_op_before(batched, loop)

@@ -5,9 +5,11 @@ from tfir.passes.native.band import BandKernels
 from tfir.passes.native.elide_copies import elide_copies
 from tfir.passes.native.fuse import fuse
 from tfir.passes.native.hoist import hoist
+from tfir.passes.native.simplify import simplify
 
 
 def to_kernels(function: ops.FuncOp, threads: int, cache_bytes: int) -> None:
+    simplify(function)
     hoist(function)
     fuse(function)
     elide_copies(function)

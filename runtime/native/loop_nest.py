@@ -5,7 +5,7 @@ Each operand is two words: an index into the array `bases`, and a byte offset fr
 
 import itertools
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -165,22 +165,18 @@ class _Emitter:
             self.code.literal, functions.identity(term.function, term.dtype), term.dtype
         )
         dims = sorted(range(self.rank, len(extents)), key=lambda dim: dim == self.tile.vector)
-        if not self.is_dot:
-            return self._reduce_over(dims, points, scope, [start(point.lanes) for point in points])
-        ways = len(self._points(dims, extents))
-        sums = self._reduce_over(
-            dims, points, scope, [start(self.tile.lanes)] * (len(points) * ways)
-        )
+        ways = len(self._points(dims, extents)) if self.tile.has_partial_sums else 1
+        starts = [start(self.tile.lanes if self.is_dot else point.lanes) for point in points]
+        sums = self._reduce_over(dims, points, scope, [x for x in starts for _ in range(ways)])
         fold = functions.FOLDS[term.function]
-        totals = []
-        for first in range(0, len(sums), ways):
-            total = self._widen(
-                reduce(fold, sums[first : first + ways]), 1 << (self.tile.lanes - 1).bit_length()
-            )
-            while (half := total.lanes // 2) > 0:
-                total = fold(total.shuffle(range(half)), total.shuffle(range(half, 2 * half)))
-            totals.append(total)
-        return totals
+        totals = [reduce(fold, sums[first : first + ways]) for first in range(0, len(sums), ways)]
+        return [self._across_lanes(fold, total) for total in totals] if self.is_dot else totals
+
+    def _across_lanes(self, fold: Callable[[Value, Value], Value], total: Value) -> Value:
+        total = self._widen(total, 1 << (total.lanes - 1).bit_length())
+        while (half := total.lanes // 2) > 0:
+            total = fold(total.shuffle(range(half)), total.shuffle(range(half, 2 * half)))
+        return total
 
     def _reduce_over(
         self, dims: Sequence[int], points: list[_Point], scope: _Scope, sums: list[Value]
@@ -208,8 +204,12 @@ class _Emitter:
         term, sums = self.terms[self.kernel.reduction], list(sums)
         inner = self._points(range(self.rank, len(extents)), extents)
         ways = len(sums) // len(points)
+        factors, summand = term.args, self.terms[term.args[0]]
+        is_square = summand.function == "multiply" and len({*summand.args}) == 1
+        if term.function == "sum" and len(factors) == 1 and is_square:
+            factors = summand.args
         order = list(enumerate(points))
-        if len(inner) > 1 and self.tile.vector is not None and not self.is_dot:
+        if len(inner) > 1 and self.tile.vector is not None and not self.tile.has_partial_sums:
             # One vector of a window at a time, so that the loads that rows share die young.
             order.sort(key=lambda item: item[1].offsets[self.tile.vector or 0])
         self._prefetch(scope)
@@ -219,7 +219,7 @@ class _Emitter:
             for index in self.inside:
                 self._value(scope, index, point)
             slot = row * ways + way % ways
-            args = [self._widen(self._vector(scope, a, point), sums[slot].lanes) for a in term.args]
+            args = [self._widen(self._vector(scope, a, point), sums[slot].lanes) for a in factors]
             if len(args) == 2:
                 sums[slot] = args[0].multiply_add(args[1], sums[slot])
             else:

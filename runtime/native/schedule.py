@@ -94,10 +94,8 @@ class Schedule(NamedTuple):
 @lru_cache(maxsize=1024)
 def schedule(kernel: Kernel, constants: frozenset[int], target: Target) -> Schedule:
     """`constants` are the positions of the loads that read a constant."""
-    factors = () if kernel.reduction is None else kernel.terms[kernel.reduction].args
-    packable = frozenset(
-        i for i in factors[1:] + factors[:-1] if i in constants and _is_matrix(kernel, i)
-    )
+    matrices = [i for i in sorted(constants & reduced_terms(kernel)) if _is_matrix(kernel, i)]
+    packable = frozenset(matrices[-2:])
     tile = choose_tile(kernel, packable, target)
     along_vectors = [i for i in packable if tile.vector in dependencies(kernel)[i]]
     is_outer_product = tile.vector is not None and tile.vector < len(kernel.shape)
@@ -111,7 +109,8 @@ def _is_matrix(kernel: Kernel, index: int) -> bool:
     """Whether packing a load would not multiply its size, as it would for sliding windows."""
     term = kernel.terms[index]
     seen = math.prod(n for n, stride in zip(kernel.sizes, term.strides, strict=True) if stride)
-    return not term.rows and seen * term.dtype.numpy.itemsize <= _bytes(kernel, term)
+    is_reused = seen < math.prod(kernel.sizes) or kernel.is_product
+    return is_reused and not term.rows and seen * term.dtype.numpy.itemsize <= _bytes(kernel, term)
 
 
 def _bytes(kernel: Kernel, term: Term, without: frozenset[int] = frozenset()) -> int:

@@ -15,14 +15,16 @@ _TILE_OVERHEAD = 6
 _HORIZONTAL_FOLD = 8
 _ALIASING_BYTES = 4096  # rows this far apart compete for one set of the first-level cache
 _WAYS = 8
+_LINE_COST = 4
 # What a load costs, in operations; measured, for a vector and a broadcast alike.
 _ACCESS = 1.0
 _WIDE_ACCESS = 2.2  # with vectors of a whole cache line
 _FIRST_LEVEL = 24 << 10  # bytes
 _SECOND_LEVEL_RATE = 32  # bytes in a cycle
 _MAP_VECTORS = 4  # enough independent work to hide latency; more only takes longer to compile
-_SWEEP_VECTORS = 8
+_SWEEP_VECTORS = 4
 _LONGEST_UNROLLED = 7
+_LONG = 64
 
 
 class Tile(NamedTuple):
@@ -37,6 +39,8 @@ class Tile(NamedTuple):
     lanes: int
     cycles: float = 0
     """An estimate for the whole kernel, on one core."""
+    has_partial_sums: bool = False
+    """Whether each position in the reduced dimensions has its own sum, to be added at the end."""
 
 
 def dependencies(kernel: Kernel) -> list[frozenset[int]]:
@@ -85,14 +89,12 @@ class _Model:
         self.access = _WIDE_ACCESS if target.vector_bytes > 32 else _ACCESS
         self.varies = dependencies(kernel)
         self.inside = reduced_terms(kernel)
-        self.is_product = (
-            kernel.reduction is not None and len(kernel.terms[kernel.reduction].args) > 1
-        )
 
     def candidates(self) -> Iterator[Tile]:
         if not self.sizes:
             yield Tile((), None, 1)
-        most = self.target.registers - 3 if self.kernel.reduced else _MAP_VECTORS
+        is_heavy = any(COSTS.get(self.kernel.terms[i].function, 1) > 1 for i in self.inside)
+        most = self.target.registers - 3 if self.kernel.reduced and not is_heavy else _MAP_VECTORS
         for vector, size in enumerate(self.sizes):
             varying = (
                 t for t, dims in zip(self.kernel.terms, self.varies, strict=True) if vector in dims
@@ -102,9 +104,21 @@ class _Model:
             for vectors in range(1, min(most, 8, -(-size // lanes)) + 1):
                 for rows in self._rows(vector, most // vectors):
                     extents = {**self._window(vector), **rows, vector: min(vectors * lanes, size)}
-                    yield Tile(
-                        tuple(extents.get(d, 1) for d in range(len(self.sizes))), vector, lanes
-                    )
+                    yield self._tile(extents, vector, lanes)
+                    if (ways := most // vectors // math.prod(rows.values())) > 1 and self._is_long(
+                        vector
+                    ):
+                        extents[len(self.sizes) - 1] = min(ways, _LATENCY)
+                        yield self._tile(extents, vector, lanes)._replace(has_partial_sums=True)
+
+    def _tile(self, extents: dict[int, int], vector: int, lanes: int) -> Tile:
+        every = tuple(extents.get(dim, 1) for dim in range(len(self.sizes)))
+        return Tile(every, vector, lanes, has_partial_sums=vector >= self.rank)
+
+    def _is_long(self, vector: int) -> bool:
+        """Whether few results wait for a long reduction, so that they need several sums each."""
+        is_few = self.kernel.size < 2 * _LATENCY * self.target.vector_bytes // 4
+        return is_few and vector < self.rank < len(self.sizes) and self.sizes[-1] >= _LONG
 
     def _rows(self, vector: int, most: int) -> Iterator[dict[int, int]]:
         """Extents in up to two other dimensions."""
@@ -141,19 +155,19 @@ class _Model:
                 outside += copies * cost / 2
             elif term.is_access:
                 operands.append(copies)
+                loads += self._partial_lines(index, tile, counts)
                 loads += self._distinct(term, counts, copies) * cost * self._conflicts(term, tile)
             else:
                 work += copies * cost
         step = 0.0
         if self.kernel.reduced:
-            sums = outputs * unrolled if is_dot else outputs
-            held = (
-                2 * unrolled if unrolled > 1 and not is_dot else self._held(counts, tile, operands)
-            )
-            if sums + held + 1 > self.target.registers:
+            sums = outputs * unrolled if tile.has_partial_sums else outputs
+            is_window = unrolled > 1 and not tile.has_partial_sums
+            held = 2 * unrolled if is_window else self._held(counts, tile, operands)
+            if sums + held + 1 + (len(self.inside) > 2) > self.target.registers:
                 return None
-            streamed = self._streaming(tile, counts)
-            chain = _LATENCY * (1 if is_dot else unrolled)
+            streamed = self._streaming(tile, counts) * (1 if is_window else unrolled)
+            chain = _LATENCY * (unrolled if is_window else 1)
             step = max(loads / 2, work / 2, chain, streamed) + loads / 8 + 0.5
             outside += _HORIZONTAL_FOLD * outputs + sums if is_dot else 0
         each = step * math.prod(trips[self.rank :]) + outside + _TILE_OVERHEAD
@@ -161,7 +175,7 @@ class _Model:
 
     def _streaming(self, tile: Tile, counts: list[int]) -> float:
         """What one step of a product waits for its panel of columns."""
-        if tile.vector is None or tile.vector >= self.rank or not self.is_product:
+        if tile.vector is None or tile.vector >= self.rank or not self.kernel.is_product:
             return 0
         panel = math.prod(self.kernel.reduced) * tile.extents[tile.vector] * 4
         if panel * math.ceil(self.sizes[tile.vector] / tile.extents[tile.vector]) < _FIRST_LEVEL:
@@ -186,6 +200,15 @@ class _Model:
         if stride == 1 or (index in self.packable and tile.vector < self.rank):
             return self.access
         return 2.5 * (min(abs(stride), tile.lanes) if term.function == "load" else tile.lanes)
+
+    def _partial_lines(self, index: int, tile: Tile, counts: list[int]) -> float:
+        """Each row that a tile takes down the columns of a large array starts a new cache line."""
+        term = self.kernel.terms[index]
+        is_large = math.prod(self.sizes) * term.dtype.numpy.itemsize > _FIRST_LEVEL
+        is_streamed = is_large and all(term.strides) and index not in self.packable
+        if not is_streamed or self.kernel.is_product or (tile.vector or 0) >= self.rank:
+            return 0
+        return _LINE_COST * math.prod(n for dim, n in enumerate(counts) if dim != tile.vector)
 
     def _distinct(self, term: Term, counts: list[int], copies: int) -> float:
         """How many of a load's copies remain once overlapping windows share theirs."""

@@ -13,6 +13,7 @@ Labels = Sequence[Hashable]
 
 _REUSED = 8  # a factor that this many rows read is worth copying into a better order
 _PANEL = 64
+_PART = 128
 _FAR_APART = 512  # in elements: rows this far apart fall into few sets of the cache
 
 
@@ -34,7 +35,18 @@ def contract(a: Tensor, a_labels: Labels, b: Tensor, b_labels: Labels, result: L
             *((b, a) if not b.layout.strides[columns] else (a, b)), rank, columns
         )
         rank = a.rank - (len(space) - rank)
-    return a.builder.reduce("sum", rank, a, b).reshape(shape)
+    return _sum_of_products(a, b, rank).reshape(shape)
+
+
+def _sum_of_products(a: Tensor, b: Tensor, rank: int) -> Tensor:
+    """A long sum for few results goes in parts, each of which stays in the cache of one core."""
+    length = a.shape[rank] if a.rank == rank + 1 else 0
+    is_deep = length >= max(8 * _PART, math.prod(a.shape[:rank]))
+    parts = next((n for n in range(length // _PART, 3, -1) if not length % n), 0) if is_deep else 0
+    if not parts or a.is_constant or b.is_constant:
+        return a.builder.reduce("sum", rank, a, b)
+    a, b = (x.reshape((*x.shape[:rank], parts, length // parts)).move_axis(rank, 0) for x in (a, b))
+    return a.builder.reduce("sum", rank, a.builder.reduce("sum", rank + 1, a, b).move_axis(0, -1))
 
 
 def _spread(x: Tensor, labels: Labels, space: dict[Hashable, int]) -> Tensor:

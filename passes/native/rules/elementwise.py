@@ -76,7 +76,13 @@ def _power(x: Tensor, y: Tensor) -> Tensor:
         return x.apply("sqrt")
     if exponent in range(1, _LARGEST_POWER + 1):
         return reduce(operator.mul, [x] * int(exponent))
-    return x.apply("pow", y)
+    if not x.dtype.is_floating or abs(2 * exponent) not in range(1, _LARGEST_POWER):
+        return x.apply("pow", y)
+    whole, half = divmod(int(abs(2 * exponent)), 2)
+    if half:  # As in C, -0 and -inf count as positive, and any other negative number has no root.
+        x = _select((x < 0) & (x > -math.inf), math.nan, x.apply("absolute"))
+    power = reduce(operator.mul, [x] * whole + ([x.apply("sqrt")] if half else []))
+    return power if exponent > 0 else 1 / power
 
 
 def _periodic(function: str, x: Tensor) -> Tensor:
