@@ -47,6 +47,8 @@ _BUILT_IN: dict[str, str] = {
     "simplify-prim": "native.simplify:SimplifyPrim",
     "hoist-prim": "native.hoist:HoistFromLoops",
     "fuse-prim": "native.fuse:FusePrim",
+    "postpone-prim-checks": "native.postpone:PostponeChecks",
+    "partition-prim": "native.partition:PartitionPrim",
     "band-prim": "native.band:BandKernels",
     "elide-prim-copies": "native.elide_copies:ElideCopies",
 }

@@ -67,6 +67,16 @@ class Kernel(NamedTuple):
     def size(self) -> int:
         return math.prod(self.shape)
 
+    def bytes(self, term: Term, without: frozenset[int] = frozenset()) -> int:
+        """About how much memory an access touches, at one index of the dimensions `without`."""
+        moves = [
+            (n, abs(stride))
+            for dim, (n, stride) in enumerate(zip(self.sizes, term.strides, strict=True))
+            if stride and dim not in without
+        ]
+        span = 1 + sum((n - 1) * stride for n, stride in moves)
+        return min(span, math.prod(n for n, _ in moves)) * term.dtype.numpy.itemsize
+
     def coalesced(self) -> "Kernel":
         """The same work in the fewest dimensions."""
         rank, views = len(self.shape), [term.strides for term in self.accesses]

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import StringAttr
+from xdsl.dialects.builtin import I64, IntegerAttr, StringAttr
 from xdsl.ir import Block, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
     operand_def,
+    opt_prop_def,
     prop_def,
     region_def,
     result_def,
@@ -218,18 +219,23 @@ class LaunchOp(IRDLOperation):
 
 @irdl_op_definition
 class RepeatOp(IRDLOperation):
-    """Runs its body while a buffer holds true."""
+    """Runs its body while a buffer holds true. That is known to end within `trips`, if given."""
 
     name = "prim.repeat"
     flag = operand_def(ArrayType)
+    trips = opt_prop_def(IntegerAttr[I64])
     body = region_def("single_block")
     traits = traits_def(NoTerminator())
-    assembly_format = "$flag $body attr-dict `:` type($flag)"
+    assembly_format = "$flag (`at_most` $trips^)? $body attr-dict `:` type($flag)"
+
+    @property
+    def most_trips(self) -> int | None:
+        return None if self.trips is None else self.trips.value.data
 
 
 @irdl_op_definition
 class ForkOp(IRDLOperation):
-    """Runs its regions of launches in any order, each on one thread."""
+    """Runs its regions in any order, each on one thread. Their loops must be short."""
 
     name = "prim.fork"
     bands = var_region_def("single_block")

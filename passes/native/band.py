@@ -1,6 +1,5 @@
 """Running chains of kernels a band of rows at a time, so that what they pass stays in the cache."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,14 +15,7 @@ from tfir.dialects.prim import ops
 from tfir.dialects.prim.attributes import array_type, type_of
 from tfir.dialects.prim.kernel import Term
 from tfir.dialects.prim.layout import Layout
-
-# In cycles of one core.
-_OPERATION = 1 / 32
-_MEMORY_BYTE = 1 / 5
-_STREAMED_BYTE = 1 / 12  # weights are fetched ahead, while there is other work to do
-_CACHED_BYTE = 1 / 40
-_LAUNCH = 200
-_BARRIER = 3000
+from tfir.passes.native import costs
 
 _MOST_BANDS = 512
 _MOST_BUFFERS = 16
@@ -49,7 +41,13 @@ class BandKernels(ModulePass):
                 self.rewrite(function)
 
     def rewrite(self, function: ops.FuncOp) -> None:
-        for run in filter(_feeds_on_much, _runs(function.block)):
+        for fork in [op for op in function.block.ops if isinstance(op, ops.ForkOp)]:
+            for part in fork.bands:
+                BandKernels(1, self.cache_bytes)._band(part.block)
+        self._band(function.block)
+
+    def _band(self, block: Block) -> None:
+        for run in filter(_feeds_on_much, _runs(block)):
             writers = defaultdict(list)
             for launch in run:
                 writers[launch.operands[-1]].append(launch)
@@ -76,9 +74,11 @@ class BandKernels(ModulePass):
         # Even what fits the caches is partly in another core's.
         room = self.cache_bytes * self.threads
         sizes = [type_of(buffer).nbytes for buffer in chain.buffers]
-        traffic = sum(2 * size * min(0.1 + size / room, 1) for size in sizes)
-        barriers = _BARRIER * (self.threads - 1) * len(chain.launches)
-        return sum(map(_work, chain.launches)) + traffic * _MEMORY_BYTE + barriers
+        least = 0.1 if self.threads > 1 else -0.25
+        traffic = sum(2 * size * min(max(least + size / room, 0), 1) for size in sizes)
+        work = sum(costs.work(launch.kernel.data) for launch in chain.launches)
+        barriers = costs.BARRIER * (self.threads - 1) * len(chain.launches)
+        return work + traffic * costs.MEMORY_BYTE + barriers
 
     def _banded_cycles(self, bands: "_Bands") -> float:
         chain, count = bands.chain, bands.count
@@ -93,10 +93,21 @@ class BandKernels(ModulePass):
         )
         spilled = min(max(live / self.cache_bytes - 0.25, 0), 1) * 2 * sum(scratch.values())
         evicted = min(max((live + shared) / self.cache_bytes - 0.75, 0) * 2, 1) * shared
-        work = sum(_work(op) * len(rows[op]) / op.kernel.data.shape[chain.axes[op]] for op in rows)
-        each = work + spilled * _MEMORY_BYTE + evicted * _STREAMED_BYTE + shared * _CACHED_BYTE
+        work = sum(
+            costs.work(op.kernel.data) * len(rows[op]) / op.kernel.data.shape[chain.axes[op]]
+            for op in rows
+        )
+        each = (
+            work
+            + spilled * costs.MEMORY_BYTE
+            + evicted * costs.STREAMED_BYTE
+            + shared * costs.CACHED_BYTE
+        )
         turns = -(-count // self.threads) * self.threads
-        return turns * (each + _LAUNCH * len(rows)) + (self.threads - 1) * shared * _STREAMED_BYTE
+        return (
+            turns * (each + costs.LAUNCH * len(rows))
+            + (self.threads - 1) * shared * costs.STREAMED_BYTE
+        )
 
 
 def _even_height(size: int, count: int) -> int:
@@ -109,20 +120,16 @@ def _width(buffer: SSAValue) -> int:
     return type_of(buffer).dtype.numpy.itemsize
 
 
-def _work(launch: ops.LaunchOp) -> float:
-    kernel = launch.kernel.data
-    return (math.prod(kernel.sizes) + kernel.size * 2 * len(kernel.terms)) * _OPERATION
-
-
 def _runs(block: Block) -> Iterator[list[ops.LaunchOp]]:
     """Stretches in which no element is written twice, so that a launch can be postponed."""
     run: list[ops.LaunchOp] = []
     for op in list(block.ops):
         if isinstance(op, ops.LaunchOp) and not op.kernel.data.terms[-1].rows:
             run.append(op)
-        elif op.regions or isinstance(op, ops.LaunchOp | ops.YieldOp):
+        elif op.regions or isinstance(op, ops.LaunchOp):
             yield run
             run = []
+    yield run
 
 
 class _Chain(NamedTuple):

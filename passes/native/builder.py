@@ -36,6 +36,7 @@ _IN_VECTORS = (  # for float32
 )
 _FROM_C_LIBRARY = (*_IN_VECTORS, "fmod")
 _MOST_ELEMENTS = 1 << 32
+_CHECKED_IN_PARTS, _CHECK_PARTS = 1 << 14, 16
 _MOST_C_CALLS = 2048  # beyond this, NumPy's vector code is worth leaving native code for
 
 
@@ -328,6 +329,10 @@ class Builder:
 
     def check(self, condition: Tensor) -> None:
         """Hand the call over to the NumPy kernels unless every element is true."""
+        if condition.size >= _CHECKED_IN_PARTS:  # so that each thread checks its own rows
+            first, *rest = (size for size in condition.shape if size > 1)
+            parts = math.gcd(first, _CHECK_PARTS)
+            condition = self.reduce("least", 1, condition.reshape((parts, first // parts, *rest)))
         self.emit(ops.CheckOp, [self.reduce("least", 0, condition)])
 
     def check_range(self, indices: Tensor, limit: int) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import attrs
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 
@@ -17,6 +17,7 @@ from tfir.dialects.prim.kernel import Kernel, Term
 from tfir.dialects.prim.layout import Layout, dense
 from tfir.dialects.prim.ops import Operand, View
 from tfir.dialects.proto.tensors import TensorValue
+from tfir.passes.native.trips import most_trips
 
 _MOST_OPS = 40  # a longer chain is cut; its pieces are often equal, and so compiled once
 _MOST_LITERALS = 64  # further scalars are loaded, so that kernels differing only in them are equal
@@ -239,7 +240,12 @@ class _Fuser:
     def _control(self, op: Operation, bodies: list[list[_Step]]) -> Operation:
         regions = [Region(Block(self.emit(steps))) for steps in bodies]
         if isinstance(op, ops.WhileOp):
-            return ops.RepeatOp.create(operands=[self._buffer(op.results[0])], regions=regions)
+            trips = most_trips(op)
+            return ops.RepeatOp.build(
+                operands=[self._buffer(op.results[0])],
+                properties={"trips": IntegerAttr(trips, i64) if trips else None},
+                regions=regions,
+            )
         operands = [self._buffer(op.operands[0])]
         return type(op).create(operands=operands, properties=op.properties, regions=regions)
 

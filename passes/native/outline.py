@@ -27,6 +27,7 @@ from tfir.runtime.planner import boundary, is_inlined, needed
 _TRIVIAL = frozenset(
     ["Identity", "IdentityN", "NoOp", "Reshape", "ExpandDims", "Squeeze", "Shape", "StopGradient"]
 )
+_OF_SHAPES = "Shape", "ShapeN", "Size", "Rank"
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,7 @@ class Outliner:
     ) -> tuple[set[object], dict[tfg.NodeOp, int]]:
         """The nodes that are constant, and for each other native node the region that it is in."""
         constant: set[object] = set()
+        folded: set[object] = set()  # these, and what is constant for given shapes
         native: set[tfg.NodeOp] = set()
         mortal: set[object] = set()  # whatever a TF1 Switch or frame can reach stays where it is
         for node in nodes:
@@ -111,7 +113,11 @@ class Outliner:
             elif node not in excluded and self._is_repeatable(node):
                 if constant.issuperset(sources) and (can_fold(node) or node.op_type == "NoOp"):
                     constant.add(node)
-                elif has_rule(node.op_type) or _only_waits(node, constant):
+                    folded.add(node)
+                elif _will_fold(node, folded):
+                    native.add(node)
+                    folded.add(node)
+                elif has_rule(node.op_type):
                     native.add(node)
         while True:
             stages = _number_stages(nodes, native)
@@ -174,9 +180,11 @@ class Outliner:
         return call, region
 
 
-def _only_waits(node: tfg.NodeOp, constant: set[object]) -> bool:
-    """Whether the node would be constant but for its control edges, so that lowering folds it."""
-    return can_fold(node) and all(value.owner in constant for value in node.inputs)
+def _will_fold(node: tfg.NodeOp, folded: set[object]) -> bool:
+    """Whether lowering, which knows every shape, needs no rule for the node."""
+    if node.op_type in _OF_SHAPES:
+        return has_rule(node.op_type)
+    return can_fold(node) and all(value.owner in folded for value in node.inputs)
 
 
 def _keep_branches_prunable(region: tfg.FuncOp) -> None:

@@ -12,16 +12,18 @@ from xdsl.passes import ModulePass
 from tfir.dialects import tfg
 from tfir.dialects.prim import ops
 from tfir.passes.native.bounds import Bounds
+from tfir.passes.native.narrow import narrow
 
 _LARGEST_COMPARED = 1 << 16  # elements of a constant; weights are seldom equal, and slow to hash
 
 
 @dataclass(frozen=True)
 class SimplifyPrim(ModulePass):
-    """Compute equal primitives once, and drop each check that no input can fail.
+    """Compute equal primitives once and only where they are read, and drop checks that cannot fail.
 
-    So convolutions of one input share its padding and its transform, and an index that is built
-    from constants and comparisons is not checked. It applies before fusion.
+    So convolutions of one input share its padding and its transform, a model whose last token is
+    fetched skips the others in its last layer, and an index that is built from constants and
+    comparisons is not checked. It applies before fusion.
     """
 
     name = "simplify-prim"
@@ -37,6 +39,8 @@ def simplify(function: ops.FuncOp) -> None:
     for op in list(function.walk(reverse=True)):
         if isinstance(op, (*ops.PURE, ops.ConstantOp)) and not op.results[0].first_use:
             tfg.erase_nodes([op])
+        else:
+            narrow(op)
 
 
 def _simplify(block: Block, seen: ChainMap[Hashable, Operation], bounds: Bounds) -> None:

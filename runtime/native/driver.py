@@ -59,7 +59,10 @@ def _is_spent(run: Value) -> Value:
 
 
 def _fork(module: Any) -> None:
-    """The kernel of a fork. Each operand is the first instruction of a band of launches."""
+    """The kernel of a fork. Each operand is the first instruction of a band.
+
+    If a band fails a check, that is noted in the word that follows the caller's bases.
+    """
     code = Routine(module, "fork", 5)
     shared, starts, first, end, member = code.integers
     program = code.read(shared, PROGRAM)
@@ -74,8 +77,14 @@ def _fork(module: Any) -> None:
         with code.forever() as after:
             code.leave_if(position.value < 0, after)
             instruction = program + position.value * 8
-            _launch_whole(code, instruction, bases)
-            position.value = code.read(instruction, NEXT)
+            with code.either(_is_branch(code, instruction)) as (branch, launch):
+                with branch:
+                    position.value = _destination(code, instruction, bases)
+                with launch:
+                    _launch_whole(code, instruction, bases)
+                    position.value = code.read(instruction, NEXT)
+        with code.when(position.value.compare("==", FAILED)):
+            code.release(shared, count, position.value)
     code.finish()
 
 
@@ -147,7 +156,8 @@ def _run(module: Any, share: Routine) -> None:
 
     program = data(PROGRAM)
     count, team = code.read(program, BASE_COUNT), code.read(program, TEAM)
-    bases = code.array(count)
+    bases = code.array(count + 1)
+    code.store(code.literal(0), code.at(bases, count))
     with code.each(0, count) as index:
         code.store(data(index), code.at(bases, index))
     position, fuel = Variable(code, start), Variable(code, code.read(program, FUEL))
@@ -159,7 +169,7 @@ def _run(module: Any, share: Routine) -> None:
         here = position.value
         code.leave_if((here < 0) | (fuel.value < 0), after)
         instruction = program + here * 8
-        with code.either(code.read(instruction, KERNEL).compare("==", 0)) as (branch, launch):
+        with code.either(_is_branch(code, instruction)) as (branch, launch):
             with branch:
                 position.value = _destination(code, instruction, bases)
                 fuel.value -= (position.value < here).convert(DType.int64)
@@ -170,11 +180,16 @@ def _run(module: Any, share: Routine) -> None:
                         code.call(share, team, instruction, bases)
                     with alone:
                         _launch_whole(code, instruction, bases)
-                position.value = code.read(instruction, NEXT)
+                failure = code.acquire(bases, count)
+                position.value = code.read(instruction, NEXT).where(failure < 0, failure)
         code.leave_if(position.value.compare("==", here), after)
     with code.when(has_team):
         code.release(team, TAKEN, code.literal(0))
     code.finish(position.value)
+
+
+def _is_branch(code: Routine, instruction: Value) -> Value:
+    return code.read(instruction, KERNEL).compare("==", 0)
 
 
 def _destination(code: Routine, branch: Value, bases: Value) -> Value:

@@ -60,7 +60,7 @@ class _Assembler:
         self.lifetimes: dict[SSAValue, memory.Lifetime] = {}
         self.scratch: set[SSAValue] = set()
         self.shared: dict[int, float] = {}
-        self.has_loops = False
+        self.has_loops = self.is_forked = False
         end = function.block.last_op
         assert isinstance(end, ops.YieldOp)
         self.arguments, self.results = list(function.block.args), list(end.operands)
@@ -75,7 +75,9 @@ class _Assembler:
         words = self.words
         match op:
             case ops.LaunchOp():
-                self._launch(op, may_share=True)
+                self._launch(op)
+            case ops.BufferOp() if self.is_forked:
+                self.scratch.add(op.result)
             case ops.CheckOp():
                 words[self._branch(op.operands[0], op.views[0].layout.offset) + IF_FALSE] = (
                     driver.FAILED
@@ -89,6 +91,9 @@ class _Assembler:
                 words[skip + IF_TRUE] = words[skip + IF_FALSE] = len(words)
             case ops.RepeatOp():
                 self._loop(op)
+            case ops.ForkOp() if self.is_forked:
+                for band in op.bands:
+                    self._block(band.block)
             case ops.ForkOp():
                 self._fork(op)
 
@@ -105,20 +110,17 @@ class _Assembler:
                 self._keep(use.buffer, len(self.words) - 1)
 
     def _fork(self, op: ops.ForkOp) -> None:
-        words, position, first_use, count = (
-            self.words,
-            len(self.words),
-            len(self.uses),
-            len(op.bands),
-        )
+        words, first_use, count = self.words, len(self.uses), len(op.bands)
+        position = len(words)
         if self.threads > 1:
             self.shared[position] = math.inf
         words += [driver.driver().fork, 0, count, count, *[0] * count]
+        self.is_forked = True
         for index, band in enumerate(op.bands):
             words[position + driver.OPERANDS + index] = len(words)
-            self.scratch.update(each.result for each in band.ops if isinstance(each, ops.BufferOp))
-            launches = [each for each in band.ops if isinstance(each, ops.LaunchOp)]
-            words[[self._launch(each, may_share=False) for each in launches][-1] + NEXT] = DONE
+            self._block(band.block)
+            self._jump(DONE)
+        self.is_forked = False
         words[position + NEXT] = len(words)
         # Bands run in any order, so what they share lives through all of them.
         for use in self.uses[first_use:]:
@@ -138,19 +140,18 @@ class _Assembler:
         self.words += [0, destination, destination, PROGRAM, 0]
         return position
 
-    def _launch(self, op: ops.LaunchOp, *, may_share: bool) -> int:
+    def _launch(self, op: ops.LaunchOp) -> None:
         kernel, position = op.kernel.data, len(self.words)
         indices = [index for index, term in enumerate(kernel.terms) if term.is_access]
         operands = dict(zip(indices, (operand for _, operand in op.accesses), strict=True))
         known = [i for i in indices if isinstance(operands[i].buffer.owner, ops.ConstantOp)]
         plan = self.launches[position] = schedule(kernel, frozenset(known), self.target)
-        chunks = sharing.chunks(plan, self.threads) if may_share else 1
+        chunks = 1 if self.is_forked else sharing.chunks(plan, self.threads)
         if chunks > 1:
             self.shared[position] = plan.cycles
         self.words += [0, position + driver.OPERANDS + 2 * len(operands), plan.tasks, chunks]
         for index, operand in operands.items():
             self._operand(position, operand, plan if index == plan.packed else None)
-        return position
 
     def _operand(self, time: int, operand: ops.Operand, packed_for: Schedule | None = None) -> None:
         buffer, offset = operand

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfir.dialects.prim.kernel import Kernel, Term
+from tfir.dialects.prim.kernel import Kernel
 from tfir.dialects.prim.layout import dense
 from tfir.dialects.proto.tensors import Array
 from tfir.runtime.native.target import Target
@@ -49,7 +49,7 @@ class Schedule(NamedTuple):
     @property
     def cycles(self) -> float:
         """An estimate for one core, whose second-level cache holds the operands."""
-        moved = sum(_bytes(self.kernel, term) for term in self.kernel.accesses)
+        moved = sum(map(self.kernel.bytes, self.kernel.accesses))
         return self.tile.cycles + moved / _BYTES_PER_CYCLE
 
     def tiles(self, dim: int) -> int:
@@ -110,18 +110,7 @@ def _is_matrix(kernel: Kernel, index: int) -> bool:
     term = kernel.terms[index]
     seen = math.prod(n for n, stride in zip(kernel.sizes, term.strides, strict=True) if stride)
     is_reused = seen < math.prod(kernel.sizes) or kernel.is_product
-    return is_reused and not term.rows and seen * term.dtype.numpy.itemsize <= _bytes(kernel, term)
-
-
-def _bytes(kernel: Kernel, term: Term, without: frozenset[int] = frozenset()) -> int:
-    """About how much memory an access touches, at one index of the dimensions `without`."""
-    moves = [
-        (n, abs(stride))
-        for dim, (n, stride) in enumerate(zip(kernel.sizes, term.strides, strict=True))
-        if stride and dim not in without
-    ]
-    span = 1 + sum((n - 1) * stride for n, stride in moves)
-    return min(span, math.prod(n for n, _ in moves)) * term.dtype.numpy.itemsize
+    return is_reused and not term.rows and seen * term.dtype.numpy.itemsize <= kernel.bytes(term)
 
 
 def _order_loops(kernel: Kernel, tile: Tile, room: int) -> tuple[Loop, ...]:
@@ -138,7 +127,7 @@ def _order_loops(kernel: Kernel, tile: Tile, room: int) -> tuple[Loop, ...]:
     if not rows or not columns:
         return tuple(loops)
     fixed = frozenset(loop.dim for loop in batch)
-    left_bytes, right_bytes = _bytes(kernel, left, fixed), _bytes(kernel, right, fixed)
+    left_bytes, right_bytes = kernel.bytes(left, fixed), kernel.bytes(right, fixed)
     if right_bytes <= min(room, 2 * left_bytes):
         return (*batch, *rows, *columns)
     # A block of rows stays in the cache while each panel of columns passes over it.

@@ -13,6 +13,7 @@ from tfir.dialects.proto.dtypes import DType
 from tfir.dialects.proto.op_types import CALLS, LOOPS
 from tfir.dialects.tf_type import FuncAttr
 from tfir.passes.native.builder import Dims, Tensor, Unsupported, unless
+from tfir.passes.native.rules.complex_numbers import Complex
 from tfir.passes.native.rules.lists import Rows
 from tfir.passes.native.rules.table import Refused, Site, rule
 from tfir.runtime.kernels.control_flow import is_true
@@ -20,7 +21,9 @@ from tfir.runtime.kernels.control_flow import is_true
 
 def _parts(value: Any) -> Sequence[Tensor]:
     """The tensors that stand for a value where it crosses the border of a region."""
-    return [value] if isinstance(value, Tensor) else value.parts if isinstance(value, Rows) else []
+    if isinstance(value, Rows | Complex):
+        return value.parts
+    return [value] if isinstance(value, Tensor) else []
 
 
 def _flatten(values: Sequence[Any]) -> list[Tensor]:
@@ -28,7 +31,7 @@ def _flatten(values: Sequence[Any]) -> list[Tensor]:
 
 
 def _rebuilt(value: Any, parts: Iterator[Tensor]) -> Any:
-    if isinstance(value, Rows):
+    if isinstance(value, Rows | Complex):
         return attrs.evolve(value, parts=tuple(next(parts) for _ in value.parts))
     return next(parts) if isinstance(value, Tensor) else value
 

@@ -49,6 +49,11 @@ def _in_parts(x: Tensor, rank: int) -> Tensor | None:
     return None
 
 
+def check_finite(x: Tensor) -> None:
+    """Leave to NumPy a call in which `x` has an infinity, a NaN or a number that is huge."""
+    x.builder.check(fold("sum", x * x, range(x.rank)) < math.inf)
+
+
 def mean(x: Tensor, axes: Collection[int]) -> Tensor:
     unless(x.dtype.is_floating, "the mean of integers has no native code")
     return fold("sum", x, axes) / math.prod(x.shape[axis] for axis in axes)

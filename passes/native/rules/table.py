@@ -31,10 +31,13 @@ F = TypeVar("F", bound=Rule)
 RULES: dict[str, Rule] = {}
 LENIENT: set[str] = set()
 """Ops whose rules are also given the inputs that could not be lowered."""
+ON_COMPLEX: dict[str, Rule] = {}
+"""The rules to use instead when an input is complex."""
 
 
-def rule(*op_types: str, lenient: bool = False) -> Callable[[F], F]:
+def rule(*op_types: str, lenient: bool = False, takes_complex: bool = False) -> Callable[[F], F]:
     def register(function: F) -> F:
+        ON_COMPLEX.update(dict.fromkeys(op_types if takes_complex else (), function))
         RULES.update(dict.fromkeys(op_types, function))
         LENIENT.update(op_types if lenient else ())
         return function

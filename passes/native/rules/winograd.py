@@ -14,7 +14,7 @@ from tfir.dialects.proto.tensors import Array
 from tfir.passes.native.builder import Tensor
 from tfir.passes.native.rules.contraction import contract
 from tfir.passes.native.rules.movement import padded
-from tfir.passes.native.rules.reduction import fold
+from tfir.passes.native.rules.reduction import check_finite
 from tfir.runtime.kernels.windows import Window
 
 # Besides infinity. Points near 1 keep the error at a few times that of a direct sum.
@@ -75,8 +75,7 @@ def convolve(x: Tensor, filters: Tensor, window: Window, m: int) -> Tensor:
         (before, max(end + each - 1 - before - size, 0)) for before, end, each, size in spans
     ]
     x = padded(x, [(0, 0), *margins, (0, 0)], 0)
-    # The transforms would spread an infinity or a NaN over its whole tile.
-    builder.check(fold("sum", x * x, range(x.rank)) < math.inf)
+    check_finite(x)  # the transforms would spread an infinity or a NaN over its whole tile
 
     to_points = builder.constant(np.linalg.inv(_powers(n, n)).T, x.dtype)
     from_points = builder.constant(_powers(n, m).T, x.dtype)

@@ -37,7 +37,7 @@ tfg.func @body(%i: tensor<*xi32>, %h: tensor<*xf32>, %xs: tensor<*xf32>, %w: ten
 // HOISTED:        prim.yield
 
 // The new state is copied at the end, since its kernel reads the old one.
-// FUSED:      prim.repeat
+// FUSED:      prim.repeat %{{[0-9]+}} at_most 10 {
 // FUSED:        prim.check
 // FUSED:        prim.launch({{.*}}, %[[NEW:[0-9]+]]) <[0, 0, 0, 0, 0]> <[4] over [4]
 // FUSED:          load float32(t0) by [1, 0] rows [10, 4]

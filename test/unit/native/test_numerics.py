@@ -54,6 +54,14 @@ def test_bounded_functions_stay_within_their_bounds(op):
     assert np.abs(result).max() == 1
 
 
+@pytest.mark.parametrize("exponent", [-3.5, -3, -2, -1.5, -1, -0.5, 1.5, 2.5])
+def test_powers_that_are_products_and_roots(exponent):
+    x = np.float32([*SPECIAL, -2, *np.geomspace(1e-9, 1e9, 1000)])
+    (result,) = check(lambda graph, x: x**exponent, x)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(result, np.float32(np.float64(x) ** exponent), 4e-7, TINY)
+
+
 def test_huge_angles_are_left_to_numpy():
     graph = tfir.Graph()
     feed = graph.placeholder(tfir.float32)

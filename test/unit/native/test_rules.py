@@ -46,6 +46,8 @@ CASES = {
     ),
     "batch norm": lambda g, x, i: g.op("FusedBatchNormV3", x, *[VECTOR] * 4, is_training=False)[0],
     "batch statistics": lambda g, x, i: g.op("FusedBatchNormV3", x, *[VECTOR] * 4)[0],
+    "range of a shape": lambda g, x, i: i + g.op("Range", 0, g.op("Shape", i)[1], 1),
+    "last rows": lambda g, x, i: g.op("Softmax", g.op("Tanh", x) @ weights(8, 8))[:, -1, ::-4],
     "log softmax": lambda g, x, i: g.op("LogSoftmax", x),
     "arg max": lambda g, x, i: [g.op("ArgMax", x, 2), g.op("ArgMin", i, 1, output_type=I32)],
     "any and all": lambda g, x, i: [g.op("Any", x > 1, 3), g.op("All", x > -2, [0, 1])],
@@ -98,6 +100,24 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_op(name):
     check(CASES[name], IMAGE, INDICES)
+
+
+@pytest.mark.parametrize(
+    "shapes", [[(5, 3000), (3000, 7)], [(1, 1601), (1601, 10)]], ids=["in parts", "prime"]
+)
+def test_long_sums_for_few_results(shapes):
+    a, b = (weights(*shape) for shape in shapes)
+    check(lambda g, x, y: [x @ y, x @ b], a, b)
+
+
+def test_an_index_that_wraps_around_is_still_checked():
+    graph = tfir.Graph()
+    x = graph.placeholder(F32)
+    index = graph.op("Cast", x > 0, DstT=tfir.int8) * np.int8(100) + np.int8(100)
+    picked = graph.op("GatherV2", weights(300), graph.op("Cast", index, DstT=I32), 0)
+    call = compiled(graph, [picked], {x: -VECTOR})
+    assert call(-VECTOR) is not None
+    assert call(VECTOR) is None
 
 
 def test_a_recurrent_loop_over_lists():
