@@ -349,3 +349,138 @@ def sine_network():
         return tf.atan2(x[:, 0], 2 + x[:, 1]) + tf.cumsum(x, 1)[:, -1]
 
     return field, [floats(2048, 2)]
+
+
+@model
+def vision_transformer(width=128):
+    image = keras.Input((64, 64, 3))
+    x = layers.Reshape((64, width))(layers.Conv2D(width, 8, 8)(image)) + floats(64, width)
+    for _ in range(4):
+        h = layers.LayerNormalization()(x)
+        x += layers.MultiHeadAttention(4, width // 4)(h, h)
+        x += layers.Dense(width)(layers.Dense(2 * width, "gelu")(layers.LayerNormalization()(x)))
+    return keras.Model(image, layers.Dense(100)(x[:, 0])), [floats(1, 64, 64, 3)]
+
+
+@model
+def squeezenet_b3():
+    image = keras.Input((112, 112, 3))
+    x = layers.Conv2D(64, 3, 2, activation="relu")(image)
+    for block, width in enumerate((16, 16, 32, 32, 48, 48)):
+        x = x if block % 2 else layers.MaxPool2D(3, 2)(x)
+        x = layers.Conv2D(width, 1, activation="relu")(x)
+        branches = [layers.Conv2D(4 * width, n, padding="same", activation="relu") for n in (1, 3)]
+        x = layers.Concatenate()([branch(x) for branch in branches])
+    return keras.Model(image, layers.GlobalAvgPool2D()(layers.Conv2D(100, 1)(x))), [
+        floats(3, 112, 112, 3)
+    ]
+
+
+@model
+def masked_lstm_b5():
+    words = tokens(2000, 5, 30) * (np.arange(30) < [[30], [21], [12], [27], [8]])
+    recurrent = layers.LSTM(80, return_sequences=True), layers.SimpleRNN(80)
+    return stack(words, layers.Embedding(2000, 48, mask_zero=True), *recurrent, layers.Dense(3))
+
+
+@model
+def video_cnn():
+    def block(width):
+        return layers.Conv3D(width, 3, padding="same", activation="relu"), layers.MaxPool3D()
+
+    blocks = (part for width in (16, 32, 48) for part in block(width))
+    return stack(floats(1, 8, 40, 40, 3), *blocks, layers.GlobalAvgPool3D(), layers.Dense(10))
+
+
+@model
+def mixture_of_experts():
+    def layer(x):
+        scores, chosen = tf.math.top_k(dense(x, 8), 2)
+        gates = tf.reduce_sum(tf.one_hot(chosen, 8) * tf.nn.softmax(scores)[..., None], 1)
+        hidden = tf.nn.gelu(tf.einsum("nd,edh->neh", x, floats(8, 64, 96) / 8), approximate=True)
+        return x + tf.einsum("neh,ehd->nd", hidden * gates[..., None], floats(8, 96, 64) / 10)
+
+    return lambda x: layer(layer(x)), [floats(50, 64)]
+
+
+@model
+def denoiser():
+    def clean(sound):
+        spectrum = tf.signal.stft(sound, 256, 128)
+        mask = tf.sigmoid(dense(tf.nn.relu(dense(tf.math.log1p(tf.abs(spectrum)), 96)), 129))
+        return tf.signal.inverse_stft(spectrum * tf.cast(mask, tf.complex64), 256, 128)
+
+    return clean, [floats(1, 24000)]
+
+
+@model
+def attention_decoder():
+    def decode(memory):
+        def step(n, state):
+            scores = dense(tf.tanh(keys + dense(state, 64)[:, None]), 1)
+            context = tf.reduce_sum(tf.nn.softmax(scores, 1) * memory, 1)
+            gate, update = tf.split(dense(tf.concat([state, context], 1), 192), 2, 1)
+            return n + 1, state + tf.sigmoid(gate) * (tf.tanh(update) - state)
+
+        keys = dense(memory, 64)
+        return tf.while_loop(lambda n, _: n < 25, step, (0, memory[:, -1]))[1]
+
+    return decode, [floats(6, 40, 96)]
+
+
+@model
+def gradients():
+    def of_loss(x, labels):
+        weights = [tf.constant(floats(m, n) / m**0.5) for m, n in ((200, 128), (128, 64), (64, 10))]
+        logits = tf.tanh(tf.nn.relu(x @ weights[0]) @ weights[1]) @ weights[2]
+        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
+        return [tf.identity(each) for each in tf.gradients(tf.reduce_mean(losses), weights)]
+
+    return of_loss, [floats(96, 200), tokens(10, 96)]
+
+
+@model
+def box_decoder():
+    anchors = np.abs(floats(3000, 4))
+
+    def best(offsets, logits):
+        centres = anchors[:, :2] + offsets[..., :2] * anchors[:, 2:] / 10
+        halves = anchors[:, 2:] * tf.exp(offsets[..., 2:] / 5) / 2
+        boxes = tf.clip_by_value(tf.concat([centres - halves, centres + halves], -1), 0, 1)
+        scores, kept = tf.math.top_k(tf.reduce_max(tf.nn.softmax(logits)[..., 1:], -1), 20)
+        return tf.gather(boxes, kept, batch_dims=1), scores
+
+    return best, [floats(2, 3000, 4), floats(2, 3000, 21)]
+
+
+@model
+def heat_equation():
+    def step(n, u):
+        v = tf.pad(u, [[0, 0], [1, 1], [1, 1]])
+        around = v[:, :-2, 1:-1] + v[:, 2:, 1:-1] + v[:, 1:-1, :-2] + v[:, 1:-1, 2:]
+        return n + 1, u + 0.2 * (around - 4 * u)
+
+    return lambda u: tf.while_loop(lambda n, _: n < 40, step, (0, u))[1], [floats(1, 150, 150)]
+
+
+@model
+def point_cloud():
+    blocks = (
+        part
+        for width in (32, 64, 192)
+        for part in (layers.Conv1D(width, 1), layers.BatchNormalization(), layers.ReLU())
+    )
+    head = layers.GlobalMaxPool1D(), layers.Dense(64, "relu"), layers.Dense(40)
+    return stack(floats(2, 1024, 3), *blocks, *head)
+
+
+@model
+def gaussian_mixture():
+    means, factors = floats(12, 16), floats(12, 16, 16) / 4
+
+    def memberships(x):
+        whitened = tf.einsum("nkd,kde->nke", x[:, None] - means, factors)
+        logs = floats(12) - tf.reduce_sum(tf.square(whitened), -1) / 2
+        return tf.reduce_logsumexp(logs, 1), tf.nn.softmax(logs)
+
+    return memberships, [floats(3000, 16)]
