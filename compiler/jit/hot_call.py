@@ -19,6 +19,7 @@ from tfir.passes.native.extract import copy_function, extract
 from tfir.passes.native.lower import VARIABLE_READS
 from tfir.passes.native.outline import Outliner
 from tfir.passes.native.pad_stacks import pad_stacks
+from tfir.passes.native.sink_constants import sink_constants
 from tfir.runtime.executor import Plan
 from tfir.runtime.kernels import variables
 from tfir.runtime.kernels.context import Function
@@ -88,6 +89,7 @@ class HotCall:
             FunctionalizeControlFlow().apply(Context(), module)
             InlineFunctions(force=True).apply(Context(), module)
             pad_stacks(module)
+            sink_constants(module)
             self._library = tfg.functions(module)
             self._versions = self._freeze(module) if may_freeze else None
             self._checked_version = -1

@@ -23,7 +23,7 @@ def _to_uniform(words: Array, dtype: np.dtype[Any]) -> Array:
     bits = words
     if dtype.itemsize == 8:
         bits = words[..., 0::2].astype(np.uint64) << 32 | words[..., 1::2]
-    width = _MANTISSA_BITS[dtype.name]
+    width = _MANTISSA_BITS[dtype.type.__name__]  # `dtype.name` takes microseconds
     mantissas = (bits & ((1 << width) - 1)).view(f"i{bits.itemsize}").astype(f"f{bits.itemsize}")
     mantissas *= 2.0**-width
     return mantissas.astype(dtype, copy=False)

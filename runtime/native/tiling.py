@@ -199,7 +199,7 @@ class _Model:
         stride = term.strides[tile.vector]
         if stride == 1 or (index in self.packable and tile.vector < self.rank):
             return self.access
-        return 2.5 * (min(abs(stride), tile.lanes) if term.function == "load" else tile.lanes)
+        return 2.5 * min(abs(stride), tile.lanes) if term.function == "load" else 4 * tile.lanes
 
     def _partial_lines(self, index: int, tile: Tile, counts: list[int]) -> float:
         """Each row that a tile takes down the columns of a large array starts a new cache line."""

@@ -6,6 +6,7 @@ from tfir.passes.native.rules import (  # noqa: F401 - importing a family regist
     control_flow,
     elementwise,
     fourier,
+    gradients,
     indexing,
     lists,
     movement,

@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 import numpy as np
-from xdsl.ir import Block
+from xdsl.ir import Block, SSAValue
 
 from tfir.dialects import tfg
 from tfir.dialects.prim import ops
@@ -138,11 +138,16 @@ def _is_same(a: Any, b: Any) -> bool:
     return a is b or a.known.tobytes() == b.known.tobytes()
 
 
-def _passes_through(body: tfg.FuncOp, position: int) -> bool:
-    value = body.terminator.inputs[position]
+def behind_identities(value: SSAValue) -> SSAValue:
     while node := tfg.producer(value, "Identity"):
         value = node.inputs[0]
-    return value is body.arguments[position]
+    return value
+
+
+def passes_through(body: tfg.FuncOp, position: int) -> bool:
+    """Whether a loop's body leaves one of its values as it is."""
+    following = body.terminator.inputs[position : position + 1]
+    return body.arguments[position] in map(behind_identities, following)
 
 
 @rule(*LOOPS, lenient=True)
@@ -153,7 +158,7 @@ def loop(site: Site, *inputs: Any) -> Sequence[Any]:
     if first.known is not None and not first.known:
         return inputs
     body = lowering.function(site["body"])
-    carried = [n for n in range(len(state)) if not _passes_through(body, n)]
+    carried = [n for n in range(len(state)) if not passes_through(body, n)]
     while True:
         block = Block()
         types = _types([first, *_flatten([state[n] for n in carried])])

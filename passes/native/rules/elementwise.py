@@ -9,6 +9,7 @@ import numpy as np
 
 from tfir.dialects.proto.dtypes import DType
 from tfir.passes.native.builder import NATIVE_DTYPES, Tensor, unless
+from tfir.passes.native.rules.complex_numbers import Complex
 from tfir.passes.native.rules.table import RULES, Site, rule
 from tfir.runtime.kernels import windows
 from tfir.runtime.kernels.activation import SELU_SCALE, SELU_SCALE_ALPHA
@@ -160,8 +161,10 @@ RULES.update({op: _formula(formula) for op, formula in _FORMULAS.items()})
 
 
 @rule("Cast")
-def cast(site: Site, x: Tensor) -> Tensor:
+def cast(site: Site, x: Tensor) -> Tensor | Complex:
     dtype = site.dtype
+    if dtype is DType.complex64 and x.dtype is DType.float32:
+        return Complex.of(x, site.builder.full((), 0, x.dtype))
     unless(dtype in NATIVE_DTYPES and not site["Truncate"], "the cast has no native code")
     is_exotic = x.dtype.is_floating and dtype in (DType.uint32, DType.uint64)
     unless(not is_exotic, "the cast has no native code")

@@ -85,13 +85,21 @@ def arg_extreme(site: Site, x: Tensor, dimension: Tensor) -> Tensor:
     return first.cast(site.dtype).reshape(site.shape)
 
 
+def _shifted(logits: Tensor) -> Tensor:
+    return logits - fold("greatest", logits, [normalize_axis(-1, logits.rank)])
+
+
+def log_softmax(logits: Tensor) -> Tensor:
+    shifted = _shifted(logits)
+    return shifted - fold("sum", shifted.apply("exp"), [logits.rank - 1]).apply("log")
+
+
 @rule("Softmax", "LogSoftmax")
 def softmax(site: Site, logits: Tensor) -> Tensor:
-    last = [normalize_axis(-1, logits.rank)]
-    shifted = logits - fold("greatest", logits, last)
-    weights = shifted.apply("exp")
-    total = fold("sum", weights, last)
-    return weights * (1 / total) if site.op == "Softmax" else shifted - total.apply("log")
+    if site.op == "LogSoftmax":
+        return log_softmax(logits)
+    weights = _shifted(logits).apply("exp")
+    return weights * (1 / fold("sum", weights, [logits.rank - 1]))
 
 
 @rule("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")

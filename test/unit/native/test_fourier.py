@@ -38,6 +38,7 @@ def test_arithmetic_and_movement():
     def build(g, a, b):
         z = g.op("Complex", a, b)
         z = g.op("Conj", z) * z[::-1] - np.complex64([1 + 2j, 3j, 0])
+        z *= g.op("Cast", a, DstT=tfir.complex64)
         z = g.op("Pad", g.op("ConcatV2", [z, -z], 0), [[0, 1], [1, 0]])
         z = g.op("Sum", g.op("Reshape", z, g.op("Shape", z)[::-1]), 0)
         return [*parts(g, z), g.op("ComplexAbs", z)]

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import tfir
-from native import compiled, function, graph_with
+from native import assert_like_numpy, compiled, function, graph_with
 from tfir.compiler.jit import Settings, executable, region
 from tfir.dialects import attr_value
 from tfir.runtime.kernels import registry
@@ -236,3 +236,27 @@ def test_a_users_kernel_is_not_replaced_by_native_code(monkeypatch, programs):
     finally:
         registry.REPLACED.remove("Relu")
     assert programs
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_weights_are_constants_in_a_body_whose_loop_is_not_native(shared, programs):
+    """Unless another loop gives the same body other weights."""
+
+    def body(g, n, x, w):
+        rows = g.op("Unique", g.op("Tanh", x @ w)[0])[0][None]
+        return [n + 1, rows, g.op("Identity", w)]
+
+    types = I32, F32, F32
+    graph = graph_with(
+        function("body", body, *types), function("cond", lambda g, n, *_: [n < 3], *types)
+    )
+    feed, callees = graph.placeholder(F32), {n: attr_value.function(n) for n in ("cond", "body")}
+    y = feed
+    for weights in (WEIGHTS / 16, WEIGHTS.T / 16)[: 1 + shared]:
+        _, y, last = graph.op("While", [graph.constant(0), y, weights], **callees)
+    feeds = {feed: WEIGHTS[:1]}
+    results = tfir.Session(graph, jit="always").run([y, last], feeds)
+    assert_like_numpy(graph, [y, last], feeds, results)
+    taken = {each.shape for made in programs for each in made.arguments}
+    assert (1, 256) in taken
+    assert (WEIGHTS.shape in taken) == shared

@@ -48,6 +48,17 @@ CASES = {
     "batch statistics": lambda g, x, i: g.op("FusedBatchNormV3", x, *[VECTOR] * 4)[0],
     "range of a shape": lambda g, x, i: i + g.op("Range", 0, g.op("Shape", i)[1], 1),
     "last rows": lambda g, x, i: g.op("Softmax", g.op("Tanh", x) @ weights(8, 8))[:, -1, ::-4],
+    "gradients": lambda g, x, i: [
+        g.op(f"{name}Grad", 4 * x, 4 * x[::-1])
+        for name in ("Relu", "Relu6", "Elu", "Tanh", "Sigmoid")
+    ],
+    "bias gradient": lambda g, x, i: [
+        g.op("BiasAddGrad", x, data_format=f) for f in ("NHWC", "NCHW")
+    ],
+    "cross entropy": lambda g, x, i: [
+        *g.op("SoftmaxCrossEntropyWithLogits", x[0, 0], x[1, 1]),
+        *g.op("SparseSoftmaxCrossEntropyWithLogits", x[0, 0, :3], i[0]),
+    ],
     "log softmax": lambda g, x, i: g.op("LogSoftmax", x),
     "arg max": lambda g, x, i: [g.op("ArgMax", x, 2), g.op("ArgMin", i, 1, output_type=I32)],
     "any and all": lambda g, x, i: [g.op("Any", x > 1, 3), g.op("All", x > -2, [0, 1])],
