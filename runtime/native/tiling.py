@@ -95,7 +95,8 @@ class _Model:
             yield Tile((), None, 1)
         is_heavy = any(COSTS.get(self.kernel.terms[i].function, 1) > 1 for i in self.inside)
         most = self.target.registers - 3 if self.kernel.reduced and not is_heavy else _MAP_VECTORS
-        for vector, size in enumerate(self.sizes):
+        for vector in self._vector_dims():
+            size = self.sizes[vector]
             varying = (
                 t for t, dims in zip(self.kernel.terms, self.varies, strict=True) if vector in dims
             )
@@ -105,11 +106,25 @@ class _Model:
                 for rows in self._rows(vector, most // vectors):
                     extents = {**self._window(vector), **rows, vector: min(vectors * lanes, size)}
                     yield self._tile(extents, vector, lanes)
-                    if (ways := most // vectors // math.prod(rows.values())) > 1 and self._is_long(
-                        vector
-                    ):
-                        extents[len(self.sizes) - 1] = min(ways, _LATENCY)
+                    ways = min(most // vectors // math.prod(rows.values()), _LATENCY)
+                    if ways > 1 and self._is_long(vector):
+                        extents[len(self.sizes) - 1] = ways
                         yield self._tile(extents, vector, lanes)._replace(has_partial_sums=True)
+
+    def _vector_dims(self) -> list[int]:
+        """Those with strided accesses are not worth pricing if a long one has none."""
+        accesses = [(i, term) for i, term in enumerate(self.kernel.terms) if term.is_access]
+        dims = range(len(self.sizes))
+        plain = [
+            dim
+            for dim in dims
+            if all(
+                not term.rows and (term.strides[dim] in (0, 1) or i in self.packable)
+                for i, term in accesses
+            )
+        ]
+        longest = max((self.sizes[dim] for dim in plain if dim < self.rank), default=0)
+        return plain if longest >= 2 * self.target.vector_bytes // 4 else list(dims)
 
     def _tile(self, extents: dict[int, int], vector: int, lanes: int) -> Tile:
         every = tuple(extents.get(dim, 1) for dim in range(len(self.sizes)))
