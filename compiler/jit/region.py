@@ -65,18 +65,27 @@ class Region:
             return results
         if key in self._mixed:
             return self._mixed[key](*arguments)
+        return self._on_numpy(key, arguments, has_code=entry is not None)
+
+    def _on_numpy(
+        self, key: Hashable, arguments: Sequence[Array], *, has_code: bool
+    ) -> Sequence[Array]:
+        """Run a call, and make better plans for its like once they have taken long enough."""
         start = time.perf_counter()
         results = self._numpy(*arguments)
         calls, seconds = self._spent.pop(key, (0, 0.0))
         spent = calls + 1, seconds + time.perf_counter() - start
-        if self._settings.is_hot(*spent, self._price) and _COMPILING.acquire(blocking=False):
-            try:
-                (self._compile if entry is None else self._leave_loops_to_numpy)(arguments)
-            finally:
-                _COMPILING.release()
-            return self(*arguments) if self._settings.jit == "always" and not entry else results
-        _remember(self._spent, key, spent, _MOST_COUNTED)
-        return results
+        if not (self._settings.is_hot(*spent, self._price) and _COMPILING.acquire(blocking=False)):
+            _remember(self._spent, key, spent, _MOST_COUNTED)
+            return results
+        try:
+            if has_code:
+                self._leave_loops_to_numpy(arguments)
+                return results
+            self._compile(arguments)
+        finally:
+            _COMPILING.release()
+        return self(*arguments) if self._settings.jit == "always" else results
 
     def drop_code(self) -> None:
         self._native.clear()

@@ -17,7 +17,7 @@ from tfir.dialects.prim.kernel import Term
 from tfir.passes.native import costs
 from tfir.passes.native.ownership import Cut, compacted, cuts
 
-_LONGEST = 1e9  # cycles: a fork cannot be interrupted
+_LONGEST = 2e8  # cycles of one part with loops, since a fork cannot be interrupted
 _SETBACK = 30_000  # cycles lost, after which a longer stretch is not tried
 _WHOLE = 0
 """In place of a buffer's run: every part needs all of it."""
@@ -83,7 +83,7 @@ class _Prices:
             self._byte[launch] = costs.CACHED_BYTE if are_cached else costs.STREAMED_BYTE
 
     def work(self, launch: ops.LaunchOp) -> float:
-        return costs.work(launch.kernel.data) * self.trips[launch]
+        return (costs.work(launch.kernel.data) + costs.LAUNCH) * self.trips[launch]
 
     def gain(self, launch: ops.LaunchOp, cut: Cut | None) -> float:
         kernel, threads = launch.kernel.data, self._threads
@@ -175,7 +175,8 @@ def _search(partition: _Partition, steps: Sequence[Operation], end: int) -> tupl
         inner = list(steps[start].walk())
         work += sum(prices.work(op) for op in inner if isinstance(op, ops.LaunchOp))
         has_loop |= any(isinstance(op, ops.RepeatOp) for op in inner)
-        if work > _LONGEST * partition.parts or not all(map(_can_be_repeated, inner)):
+        is_too_long = has_loop and work > _LONGEST * partition.parts
+        if is_too_long or not all(map(_can_be_repeated, inner)):
             break
         partition.prepend(steps[start])
         most = max(most, partition.gain)

@@ -98,3 +98,17 @@ def test_other_loops_stay_whole(goes_on, mixes, stretches):
     case = recurrence(goes_on, mixes)
     assert_like_numpy(*case, run_native(*case))
     assert not any(has_loop for _, has_loop in stretches)
+
+
+def test_a_long_loop_stays_whole_so_that_it_can_be_stopped(stretches):
+    types = I32, I32, F32
+    graph = graph_with(
+        function("body", lambda g, n, last, x: [n + 1, last, x * 0.5], *types),
+        function("cond", lambda g, n, last, x: [(n < 10**7) & (n < last)], *types),
+    )
+    last, x = graph.placeholder(I32), graph.placeholder(F32)
+    callees = {name: attr_value.function(name) for name in ("cond", "body")}
+    *_, y = graph.op("While", [graph.constant(0), last, x], **callees)
+    (result,) = run_native(graph, [y], {last: np.array(3, np.int32), x: np.ones(64, np.float32)})
+    assert result.tolist() == [0.125] * 64
+    assert not stretches
