@@ -9,8 +9,16 @@ from tfir.dialects.prim import ops
 from tfir.dialects.prim.attributes import ArrayType, type_of
 from tfir.dialects.prim.kernel import Kernel
 from tfir.dialects.prim.layout import Layout
+from tfir.dialects.proto.dtypes import DType
 
 Shapes = list[tuple[int, ...]]
+
+_ARITIES = {
+    **dict.fromkeys(("add", "subtract", "multiply", "divide", "fmod", "pow", "atan2"), 2),
+    **dict.fromkeys(("maximum", "minimum", "and", "or", "xor"), 2),
+    **dict.fromkeys(("equal", "unequal", "less", "at_most"), 2),
+    "select": 3,
+}
 
 
 def verify_op(op: Operation) -> None:
@@ -36,6 +44,12 @@ def verify_op(op: Operation) -> None:
             for value, layout in op.views:
                 _verify_layout(layout, value)
             _require(_fits(op, _shapes(op)), "its views do not have the shapes that it needs")
+    match op:
+        case ops.CheckOp() | ops.IfOp() | ops.WhileOp() | ops.RepeatOp():
+            _require(type_of(op.operands[0]).dtype is DType.bool, "its condition must be a bool")
+        case ops.MapOp():
+            arity = _ARITIES.get(op.function.data, 1)
+            _require(len(op.operands) == arity, f"the number of its inputs must be {arity}")
 
 
 def _require(condition: object, cause: str) -> None:

@@ -58,7 +58,7 @@ class Bounds:
 
     def learn(self, op: Operation) -> None:
         values = (*op.results, *op.operands)
-        if len(op.results) != 1 or any(type_of(value).dtype.is_floating for value in values):
+        if len(op.results) != 1 or any(type_of(x).dtype.numpy.kind not in "biu" for x in values):
             return
         found, limits = _infer(op, [self[x] for x in op.operands]), self[op.results[0]]
         if found and _hull(found, limits) == limits:  # else it may wrap around

@@ -10,7 +10,14 @@ CACHED_BYTE = 1 / 40
 LAUNCH = 200
 BARRIER = 3000
 _OPERATION = 1 / 32
+_SLOW_TERM = 16
 
 
 def work(kernel: Kernel) -> float:
     return (math.prod(kernel.sizes) + kernel.size * 2 * len(kernel.terms)) * _OPERATION
+
+
+def most_work(kernel: Kernel) -> float:
+    """What a launch could take if each term were a call or a cache miss, but for a product's."""
+    points = kernel.size if kernel.is_product else math.prod(kernel.sizes)
+    return LAUNCH + 4 * work(kernel) + points * len(kernel.terms) * _SLOW_TERM

@@ -34,6 +34,7 @@ from tfir.passes.native.builder import (
 )
 from tfir.passes.native.extract import graph_to_function
 from tfir.passes.native.rules.complex_numbers import is_complex
+from tfir.passes.native.rules.lists import Rows
 from tfir.passes.native.rules.table import LENIENT, ON_COMPLEX, RULES, Refused, Site, has_rule
 from tfir.runtime.executor import KERNEL_FAILURES, as_op_error, as_value, dereference
 from tfir.runtime.kernels.registry import Kernel
@@ -45,7 +46,6 @@ VARIABLE_READS = frozenset([*VARIABLES, "ReadVariableOp", "ResourceGather", "Var
 DEEPEST_CALL = 24
 _MOST_NODES = 500_000
 _LARGEST_STATIC = 16
-_NOT_A_TENSOR = "an input is a list, or complex"
 _NOT_RETURNED = "is empty, or has a type without native code"
 
 
@@ -233,10 +233,9 @@ class _Lowering:
         unless(has_rule(node.op_type), "the op has no native code")
         if site.op in ON_COMPLEX and any(map(is_complex, inputs)):
             return [ON_COMPLEX[site.op](site, *inputs)]
-        takes_lists = node.op_type in LENIENT or node.op_type.startswith(
-            ("TensorArray", "Identity")
-        )
-        unless(takes_lists or all(isinstance(x, Tensor) for x in inputs), _NOT_A_TENSOR)
+        if site.op not in LENIENT and site.op != "Identity":
+            kinds = (Tensor, Rows) if site.op.startswith("TensorArray") else Tensor
+            unless(all(isinstance(x, kinds) for x in inputs), "an input is a list, or complex")
         try:
             return _apply_rule(site)
         except NeedsFloat32:

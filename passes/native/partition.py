@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -17,7 +18,7 @@ from tfir.dialects.prim.kernel import Term
 from tfir.passes.native import costs
 from tfir.passes.native.ownership import Cut, compacted, cuts
 
-_LONGEST = 2e8  # cycles of one part with loops, since a fork cannot be interrupted
+_LONGEST = 1e9  # cycles that the loops of a part might take, since a fork cannot be interrupted
 _SETBACK = 30_000  # cycles lost, after which a longer stretch is not tried
 _WHOLE = 0
 """In place of a buffer's run: every part needs all of it."""
@@ -83,7 +84,12 @@ class _Prices:
             self._byte[launch] = costs.CACHED_BYTE if are_cached else costs.STREAMED_BYTE
 
     def work(self, launch: ops.LaunchOp) -> float:
-        return (costs.work(launch.kernel.data) + costs.LAUNCH) * self.trips[launch]
+        return costs.work(launch.kernel.data) * self.trips[launch]
+
+    def in_loops(self, launch: ops.LaunchOp) -> float:
+        """The most that the launch could take, if it is repeated."""
+        trips = self.trips[launch]
+        return costs.most_work(launch.kernel.data) * trips if trips > 1 else 0
 
     def gain(self, launch: ops.LaunchOp, cut: Cut | None) -> float:
         kernel, threads = launch.kernel.data, self._threads
@@ -105,11 +111,13 @@ class _Partition:
     def __init__(self, parts: int, prices: _Prices, positions: Mapping[Operation, int]) -> None:
         self.parts, self.prices, self._positions = parts, prices, positions
         self.runs: dict[SSAValue, int] = {}
+        """For each buffer met so far, the run in which it is dealt out, or `_WHOLE`."""
         self.cuts: dict[ops.LaunchOp, Cut | None] = {}
         self.writers: dict[SSAValue, list[ops.LaunchOp]] = defaultdict(list)
         self.gain = -2.0 * costs.BARRIER
         self.first_needed = math.inf
         """The stretch must start here or before, for each part to make its whole buffers."""
+        self._made_whole: set[SSAValue] = set()
         self._pending: list[ops.LaunchOp] = []
 
     def prepend(self, step: Operation) -> None:
@@ -145,7 +153,8 @@ class _Partition:
             self.gain += self.prices.gain(launch, cut)
             for term, (buffer, start) in launch.accesses:
                 self._need(buffer, (cut and cut.run(kernel, term, start)) or _WHOLE)
-            if cut is None:
+            if cut is None and target not in self._made_whole:
+                self._made_whole.add(target)
                 first = min(self._positions.get(use.operation, math.inf) for use in target.uses)
                 self.first_needed = min(self.first_needed, first)
 
@@ -164,30 +173,37 @@ class _Partition:
         return next(filter(None, (cut.run(kernel, store, offset) for cut in options)), _WHOLE)
 
 
-def _search(partition: _Partition, steps: Sequence[Operation], end: int) -> tuple[float, int, int]:
-    """The best stretch before `end`: its gain, start and parts. With no gain, where to go on."""
-    prices, best, work, has_loop = partition.prices, (0.0, end - 1), 0.0, False
-    last = steps[end - 1]
+class _Stretch(NamedTuple):
+    """With no gain, `start` is where the search gave up, and so where the next one ends."""
+
+    gain: float
+    start: int
+    parts: int
+
+
+def _search(partition: _Partition, steps: Sequence[Operation], end: int) -> _Stretch:
+    """The best stretch that ends before `end`."""
+    prices, best, last = partition.prices, _Stretch(0, end - 1, partition.parts), steps[end - 1]
     if not (last.regions or (isinstance(last, ops.LaunchOp) and last.kernel.data.shape)):
-        return *best, partition.parts
-    most = 0.0
+        return best
+    work = in_loops = most = 0.0
     for start in reversed(range(end)):
         inner = list(steps[start].walk())
-        work += sum(prices.work(op) for op in inner if isinstance(op, ops.LaunchOp))
-        has_loop |= any(isinstance(op, ops.RepeatOp) for op in inner)
-        is_too_long = has_loop and work > _LONGEST * partition.parts
-        if is_too_long or not all(map(_can_be_repeated, inner)):
+        launches = [op for op in inner if isinstance(op, ops.LaunchOp)]
+        work += sum(map(prices.work, launches))
+        in_loops += sum(map(prices.in_loops, launches))
+        if in_loops > _LONGEST * partition.parts or not all(map(_can_be_repeated, inner)):
             break
         partition.prepend(steps[start])
         most = max(most, partition.gain)
         if partition.gain < most - _SETBACK:
             break
-        is_enough = start <= partition.first_needed and (has_loop or 2 * work > prices.total)
-        if is_enough and partition.gain >= best[0]:
-            best = partition.gain, start
-        elif not best[0]:
-            best = 0.0, start
-    return *best, partition.parts
+        is_enough = start <= partition.first_needed and (in_loops or 2 * work > prices.total)
+        if is_enough and partition.gain >= best.gain:
+            best = best._replace(gain=partition.gain, start=start)
+        elif not best.gain:
+            best = best._replace(start=start)
+    return best
 
 
 def _can_be_repeated(op: Operation) -> bool:

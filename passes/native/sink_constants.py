@@ -1,13 +1,14 @@
 """Showing a branch or a loop's body the constants that it is given."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from tfir.dialects import tfg
 from tfir.dialects.proto.op_types import CHOICES, LOOPS
-from tfir.passes.native.rules.control_flow import behind_identities, passes_through
+from tfir.passes.native.rules.control_flow import identities, passes_through
 
 
 def sink_constants(module: ModuleOp) -> None:
@@ -25,19 +26,22 @@ def sink_constants(module: ModuleOp) -> None:
         for callee in [node.attrs["body"]] if is_loop else tfg.callees(node):
             function = library.get(callee.symbol.data)
             if function and calls[callee.symbol.data] == 1 and not callee.attrs.data:
-                for position, value in enumerate(inputs[: len(function.arguments)]):
-                    if not is_loop or passes_through(function, position):
-                        _sink(value, function, position)
+                _sink(inputs, function, is_loop=is_loop)
 
 
-def _sink(value: SSAValue, function: tfg.FuncOp, position: int) -> None:
-    """Where the argument is only handed back, it stays: a loop must still see that."""
-    source, end = tfg.producer(behind_identities(value), "Const"), function.terminator
-    if source is None:
-        return
-    argument, copy = function.arguments[position], tfg.copy_node(source, ())
+def _sink(inputs: Sequence[SSAValue], function: tfg.FuncOp, *, is_loop: bool) -> None:
+    """Where an argument is only handed back, it stays: a loop must still see that."""
+    end = function.terminator
+    returning: set[object] = {end}
     for index, result in enumerate(end.inputs):
-        if behind_identities(result) is argument:
-            end.operands[index] = argument
-    argument.replace_uses_with_if(copy.outputs[0], lambda use: use.operation is not end)
-    function.block.insert_op_before(copy, function.block.first_op or end)
+        *copies, original = identities(result)
+        nodes = [*filter(None, map(tfg.producer, copies))]
+        returning.update(nodes)
+        if original.owner is function.block and not any(node.control_inputs for node in nodes):
+            end.operands[index] = original  # or a region would copy it
+    for position, (value, argument) in enumerate(zip(inputs, function.arguments, strict=False)):
+        source = tfg.producer(identities(value)[-1], "Const")
+        if source and (not is_loop or passes_through(function, position)):
+            copy = tfg.copy_node(source, ())
+            function.block.insert_op_before(copy, function.block.first_op or end)
+            argument.replace_uses_with_if(copy.outputs[0], lambda x: x.operation not in returning)

@@ -138,16 +138,18 @@ def _is_same(a: Any, b: Any) -> bool:
     return a is b or a.known.tobytes() == b.known.tobytes()
 
 
-def behind_identities(value: SSAValue) -> SSAValue:
-    while node := tfg.producer(value, "Identity"):
-        value = node.inputs[0]
-    return value
+def identities(value: SSAValue) -> list[SSAValue]:
+    """The value, and what it is before each Identity node in turn."""
+    chain = [value]
+    while node := tfg.producer(chain[-1], "Identity"):
+        chain.append(node.inputs[0])
+    return chain
 
 
 def passes_through(body: tfg.FuncOp, position: int) -> bool:
     """Whether a loop's body leaves one of its values as it is."""
     following = body.terminator.inputs[position : position + 1]
-    return body.arguments[position] in map(behind_identities, following)
+    return any(identities(value)[-1] is body.arguments[position] for value in following)
 
 
 @rule(*LOOPS, lenient=True)

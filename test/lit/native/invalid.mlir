@@ -50,3 +50,21 @@ prim.func "f" {
   > : !prim.array<float32[4]>
   prim.yield(%x) <[4] by [1] + 0> : !prim.array<float32[4]>
 }
+
+// -----
+
+prim.func "f" {
+^bb0(%x: !prim.array<float32[]>):
+  // expected-error @+1 {{its condition must be a bool}}
+  prim.check(%x) <[] by [] + 0> : !prim.array<float32[]>
+  prim.yield(%x) <[] by [] + 0> : !prim.array<float32[]>
+}
+
+// -----
+
+prim.func "f" {
+^bb0(%x: !prim.array<int32[]>):
+  // expected-error @+1 {{the number of its inputs must be 2}}
+  %y = prim.map "add"(%x) <[] by [] + 0> : (!prim.array<int32[]>) -> !prim.array<int32[]>
+  prim.yield(%y) <[] by [] + 0> : !prim.array<int32[]>
+}

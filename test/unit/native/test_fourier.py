@@ -82,3 +82,15 @@ def test_a_spectrum_can_be_fetched():
     feed, x = graph.placeholder(tfir.float32), signal(2, 128)
     result = tfir.Session(graph, jit="always").run(graph.op("RFFT", feed * 2, [128]), {feed: x})
     np.testing.assert_allclose(result, np.fft.rfft(2 * x), 1e-4, 1e-4)
+
+
+def test_a_spectrum_in_a_tensor_array():
+    graph = tfir.Graph()
+    feed, x = graph.placeholder(tfir.float32), signal(16)
+    handle, flow = graph.op("TensorArrayV3", 1, dtype=tfir.complex64)
+    flow = graph.op("TensorArrayWriteV3", handle, 0, graph.op("RFFT", feed, [16]), flow)
+    sizes = graph.op(
+        "ComplexAbs", graph.op("TensorArrayReadV3", handle, 0, flow, dtype=tfir.complex64)
+    )
+    result = tfir.Session(graph, jit="always").run(sizes, {feed: x})
+    np.testing.assert_allclose(result, np.abs(np.fft.rfft(x)), 1e-5, 1e-5)

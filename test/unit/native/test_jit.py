@@ -260,3 +260,22 @@ def test_weights_are_constants_in_a_body_whose_loop_is_not_native(shared, progra
     taken = {each.shape for made in programs for each in made.arguments}
     assert (1, 256) in taken
     assert (WEIGHTS.shape in taken) == shared
+
+
+def test_a_constant_that_a_branch_hands_back_still_waits():
+    def checked(g, k, index):
+        return [g.op("Identity", k, control_inputs=[g.op("GatherV2", WEIGHTS[0], index, 0)])]
+
+    graph = graph_with(
+        function("checked", checked, F32, I32), function("plain", lambda g, k, _: [-k], F32, I32)
+    )
+    index = graph.placeholder(I32)
+    branches = {
+        "then_branch": attr_value.function("checked"),
+        "else_branch": attr_value.function("plain"),
+    }
+    (y,) = graph.op("If", index > 0, [graph.constant(2.0), index], Tout=[F32], **branches)
+    session = tfir.Session(graph, jit="always")
+    assert session.run(y, {index: 1}) == 2
+    with pytest.raises(tfir.errors.InvalidArgumentError, match="999"):
+        session.run(y, {index: 999})
