@@ -1,4 +1,5 @@
-// RUN: tfir-opt "%s" --split-input-file -p lower-tfg-to-prim,fuse-prim,postpone-prim-checks,partition-prim \
+// RUN: tfir-opt "%s" --split-input-file \
+// RUN:   -p lower-tfg-to-prim,fuse-prim,elide-prim-copies,postpone-prim-checks,partition-prim \
 // RUN:   | tfir-opt --split-input-file | FileCheck "%s"
 
 tfg.graph #tf_type.version<producer = 1882, min_consumer = 0> {
