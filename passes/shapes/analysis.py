@@ -18,7 +18,7 @@ from tfir.dialects.tf_type import dtype_of, shape_of
 from tfir.dialects.tfg.order import cycle_error, is_back_edge, post_order
 from tfir.passes.rewriting.evaluation import evaluate
 from tfir.passes.shapes import rules
-from tfir.passes.shapes.facts import Fact, either, known, product
+from tfir.passes.shapes.facts import MAX_ARRAY_RANK, Fact, either, known, product
 
 _INDEX_TYPES = (DType.int32, DType.int64)
 # The ops that only move elements about, and which of their inputs those come from.
@@ -106,7 +106,7 @@ def _is_shape_like(fact: Fact) -> bool:
     if fact.dtype not in _INDEX_TYPES or fact.shape is None or fact.value is not None:
         return False
     size = product(fact.shape)
-    return size is not None and size <= MAX_RANK
+    return size is not None and size <= MAX_RANK and len(fact.shape) <= MAX_ARRAY_RANK
 
 
 def _with_values(node: tfg.NodeOp, inputs: list[Fact], facts: list[Fact]) -> list[Fact]:

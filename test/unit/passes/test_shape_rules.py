@@ -173,3 +173,10 @@ def test_a_rank_that_doubles_at_each_node_is_given_up():
     for _ in range(80):
         x = graph.op("Diag", x)
     assert Analysis().of(x.value).shape is None
+
+
+def test_a_small_index_of_a_rank_beyond_numpys_has_a_shape():
+    graph, ones = tfir.Graph(), [1] * 74
+    index = graph.placeholder(tfir.int32, ones)
+    assert graph.op("Reshape", index, [-1]).shape == (1,)
+    assert graph.op("Fill", ones, 3).shape == tuple(ones)
