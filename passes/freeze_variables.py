@@ -137,7 +137,7 @@ def _retire_restorers(module: ModuleOp) -> dict[tfg.NodeOp, Key]:
     for scope in scopes(module, *_ASSIGNS):
         for assign in scope.nodes(*_ASSIGNS):
             variable = tfg.producer(assign.inputs[0], *VARIABLES)
-            if variable is not None and (key := _key_of(_origin(assign.inputs[1]))):
+            if variable is not None and (key := _key_of(tfg.identities(assign.inputs[1])[-1])):
                 keys[variable] = key
                 if not any(value.first_use for value in assign.outputs):
                     scope.become(assign, "NoOp", controls=())
@@ -151,17 +151,11 @@ def _key_of(value: SSAValue) -> Key | None:
     restore = tfg.producer(value, "RestoreV2")
     if restore is None or not isinstance(value, OpResult):
         return None
-    lists = [tfg.producer(_origin(each), "Const") for each in restore.inputs[1:]]
+    lists = [tfg.producer(tfg.identities(each)[-1], "Const") for each in restore.inputs[1:]]
     arrays = [const.attrs["value"] for const in lists if const]
     if [array.shape for array in arrays] != [(len(restore.outputs),)] * 2:
         return None
     return arrays[0][value.index], arrays[1][value.index]
-
-
-def _origin(value: SSAValue) -> SSAValue:
-    while identity := tfg.producer(value, "Identity"):
-        value = identity.inputs[0]
-    return value
 
 
 def _restore(

@@ -22,6 +22,7 @@ from tfir.dialects.tfg.ops import bodies as bodies
 from tfir.dialects.tfg.ops import consumers as consumers
 from tfir.dialects.tfg.ops import find_graph as find_graph
 from tfir.dialects.tfg.ops import functions as functions
+from tfir.dialects.tfg.ops import identities as identities
 from tfir.dialects.tfg.ops import node_class as node_class
 from tfir.dialects.tfg.ops import nodes as nodes
 from tfir.dialects.tfg.ops import producer as producer

@@ -363,6 +363,14 @@ def producer(value: SSAValue, *op_types: str) -> NodeOp | None:
     return node if isinstance(node, NodeOp) and (not op_types or node.op_type in op_types) else None
 
 
+def identities(value: SSAValue) -> list[SSAValue]:
+    """The value, and what it is before each Identity node in turn."""
+    chain = [value]
+    while node := producer(chain[-1], "Identity"):
+        chain.append(node.inputs[0])
+    return chain
+
+
 def consumers(values: Iterable[SSAValue]) -> list[NodeOp]:
     """The nodes that use any of the values, each once."""
     users = dict.fromkeys(use.operation for value in values for use in value.uses)

@@ -71,7 +71,7 @@ class BandKernels(ModulePass):
         return max(gains, key=lambda option: option[0], default=(0, None))
 
     def _whole_cycles(self, chain: "_Chain") -> float:
-        # Even what fits the caches is partly in another core's.
+        # Even what fits the caches is partly in another core's. Alone, a small buffer is free.
         room = self.cache_bytes * self.threads
         sizes = [type_of(buffer).nbytes for buffer in chain.buffers]
         least = 0.1 if self.threads > 1 else -0.25

@@ -82,6 +82,7 @@ class Tensor:
     """For a vector that was packed from scalars, those: some of them may be known."""
 
     __add__, __sub__, __mul__ = _function("add"), _function("subtract"), _function("multiply")
+    __rsub__ = _function("subtract", swapped=True)
     __truediv__, __rtruediv__ = _function("divide"), _function("divide", swapped=True)
     __and__, __or__, __xor__ = _function("and"), _function("or"), _function("xor")
     __lt__, __gt__ = _function("less"), _function("less", swapped=True)

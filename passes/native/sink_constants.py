@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 
 from tfir.dialects import tfg
 from tfir.dialects.proto.op_types import CHOICES, LOOPS
-from tfir.passes.native.rules.control_flow import identities, passes_through
+from tfir.passes.native.rules.control_flow import passes_through
 
 
 def sink_constants(module: ModuleOp) -> None:
@@ -34,13 +34,13 @@ def _sink(inputs: Sequence[SSAValue], function: tfg.FuncOp, *, is_loop: bool) ->
     end = function.terminator
     returning: set[object] = {end}
     for index, result in enumerate(end.inputs):
-        *copies, original = identities(result)
+        *copies, original = tfg.identities(result)
         nodes = [*filter(None, map(tfg.producer, copies))]
         returning.update(nodes)
         if original.owner is function.block and not any(node.control_inputs for node in nodes):
             end.operands[index] = original  # or a region would copy it
     for position, (value, argument) in enumerate(zip(inputs, function.arguments, strict=False)):
-        source = tfg.producer(identities(value)[-1], "Const")
+        source = tfg.producer(tfg.identities(value)[-1], "Const")
         if source and (not is_loop or passes_through(function, position)):
             copy = tfg.copy_node(source, ())
             function.block.insert_op_before(copy, function.block.first_op or end)

@@ -37,9 +37,9 @@ def _expm1_tail(r: float) -> float:
     return sum(r**k / math.factorial(k + 2) for k in range(12))
 
 
-def _expm1_over_argument(degree: int) -> list[float]:
+def _expm1_over_argument() -> list[float]:
     """The coefficients of (exp(r) - 1) / r, for a reduced argument."""
-    return [1, *fit.polynomial(_expm1_tail, -_REDUCED, _REDUCED, degree - 1)]
+    return [1, *fit.polynomial(_expm1_tail, -_REDUCED, _REDUCED, 4)]
 
 
 def _exponent(x: Value, factor: float = 1) -> tuple[Value, Value]:
@@ -60,7 +60,7 @@ def _float(bits: Value) -> Value:
 def exp(x: Value) -> Value:
     bounded = x.at_least(_UNDERFLOW).at_most(_OVERFLOW)
     n, power = _exponent(bounded)
-    fraction = _polynomial(_remainder(bounded, n), [1, *_expm1_over_argument(5)])
+    fraction = _polynomial(_remainder(bounded, n), [1, *_expm1_over_argument()])
     # 2**128 is no float, so the top of the range is scaled in two steps.
     most = power.at_most(254 << 23)
     return fraction * _float(most).where(x < _UNDERFLOW, 0) * _float(power - most + (127 << 23))
@@ -68,7 +68,7 @@ def exp(x: Value) -> Value:
 
 def _expm1_of_moderate(r: Value, power: Value, factor: int = 1) -> Value:
     """2**n exp(`factor` r) - 1, with the sign of a zero kept."""
-    coefficients = [c * factor ** (k + 1) for k, c in enumerate(_expm1_over_argument(5))]
+    coefficients = [c * factor ** (k + 1) for k, c in enumerate(_expm1_over_argument())]
     scale = _float(power)
     return (scale * r).multiply_add(_polynomial(r, coefficients), -(scale.lift(1) - scale))
 
@@ -208,7 +208,7 @@ def erfc(x: Value) -> Value:
     above, below = fit.ratio(_scaled_erfc, _ERFC_UNDERFLOW, 4, 5)
     scaled = _polynomial(bounded, above) / _polynomial(bounded, below)
     scale = _float(power).where(size > _ERFC_UNDERFLOW, 0)
-    tail = _polynomial(r, [1, *_expm1_over_argument(5)]) * scaled * scale
+    tail = _polynomial(r, [1, *_expm1_over_argument()]) * scaled * scale
     return tail.where(x.bits_as(DType.int32) < 0, tail.lift(2) - tail)
 
 

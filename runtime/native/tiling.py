@@ -15,7 +15,7 @@ _TILE_OVERHEAD = 6
 _HORIZONTAL_FOLD = 8
 _ALIASING_BYTES = 4096  # rows this far apart compete for one set of the first-level cache
 _WAYS = 8
-_LINE_COST = 4
+_LINE_COST = 4  # in operations, for a cache line that a tile only partly uses
 # What a load costs, in operations; measured, for a vector and a broadcast alike.
 _ACCESS = 1.0
 _WIDE_ACCESS = 2.2  # with vectors of a whole cache line
@@ -24,7 +24,7 @@ _SECOND_LEVEL_RATE = 32  # bytes in a cycle
 _MAP_VECTORS = 4  # enough independent work to hide latency; more only takes longer to compile
 _SWEEP_VECTORS = 4
 _LONGEST_UNROLLED = 7
-_LONG = 64
+_LONG = 64  # steps of a reduction, from which partial sums are worth adding up
 
 
 class Tile(NamedTuple):
@@ -89,6 +89,7 @@ class _Model:
         self.access = _WIDE_ACCESS if target.vector_bytes > 32 else _ACCESS
         self.varies = dependencies(kernel)
         self.inside = reduced_terms(kernel)
+        self.is_product = kernel.is_product
 
     def candidates(self) -> Iterator[Tile]:
         if not self.sizes:
@@ -190,7 +191,7 @@ class _Model:
 
     def _streaming(self, tile: Tile, counts: list[int]) -> float:
         """What one step of a product waits for its panel of columns."""
-        if tile.vector is None or tile.vector >= self.rank or not self.kernel.is_product:
+        if tile.vector is None or tile.vector >= self.rank or not self.is_product:
             return 0
         panel = math.prod(self.kernel.reduced) * tile.extents[tile.vector] * 4
         if panel * math.ceil(self.sizes[tile.vector] / tile.extents[tile.vector]) < _FIRST_LEVEL:
@@ -221,7 +222,7 @@ class _Model:
         term = self.kernel.terms[index]
         is_large = math.prod(self.sizes) * term.dtype.numpy.itemsize > _FIRST_LEVEL
         is_streamed = is_large and all(term.strides) and index not in self.packable
-        if not is_streamed or self.kernel.is_product or (tile.vector or 0) >= self.rank:
+        if not is_streamed or self.is_product or (tile.vector or 0) >= self.rank:
             return 0
         return _LINE_COST * math.prod(n for dim, n in enumerate(counts) if dim != tile.vector)
 

@@ -13,7 +13,7 @@ Labels = Sequence[Hashable]
 
 _REUSED = 8  # a factor that this many rows read is worth copying into a better order
 _PANEL = 64
-_PART = 128
+_PART = 128  # the fewest terms in one part of a long sum
 _FAR_APART = 512  # in elements: rows this far apart fall into few sets of the cache
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 import numpy as np
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Block
 
 from tfir.dialects import tfg
 from tfir.dialects.prim import ops
@@ -138,18 +138,10 @@ def _is_same(a: Any, b: Any) -> bool:
     return a is b or a.known.tobytes() == b.known.tobytes()
 
 
-def identities(value: SSAValue) -> list[SSAValue]:
-    """The value, and what it is before each Identity node in turn."""
-    chain = [value]
-    while node := tfg.producer(chain[-1], "Identity"):
-        chain.append(node.inputs[0])
-    return chain
-
-
 def passes_through(body: tfg.FuncOp, position: int) -> bool:
     """Whether a loop's body leaves one of its values as it is."""
     following = body.terminator.inputs[position : position + 1]
-    return any(identities(value)[-1] is body.arguments[position] for value in following)
+    return any(tfg.identities(value)[-1] is body.arguments[position] for value in following)
 
 
 @rule(*LOOPS, lenient=True)

@@ -12,8 +12,8 @@ _GRADIENTS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "EluGrad": lambda dy, y: dy.builder.select(y < 0, (y + 1) * dy, dy),
     "ReluGrad": lambda dy, x: dy * (x > 0).cast(dy.dtype),
     "Relu6Grad": lambda dy, x: dy * ((x > 0) & (x < 6)).cast(dy.dtype),
-    "SigmoidGrad": lambda y, dy: dy * (y.builder.map("subtract", 1, y) * y),
-    "TanhGrad": lambda y, dy: dy * y.builder.map("subtract", 1, y * y),
+    "SigmoidGrad": lambda y, dy: dy * ((1 - y) * y),
+    "TanhGrad": lambda y, dy: dy * (1 - y * y),
 }
 
 
@@ -44,5 +44,5 @@ def sparse_cross_entropy(site: Site, logits: Tensor, labels: Tensor) -> list[Ten
     builder, logs = site.builder, log_softmax(logits)
     classes = builder.constant(range(logits.shape[1]), labels.dtype)
     hot = labels[[slice(None), None]].apply("equal", classes).cast(logits.dtype)
-    losses = builder.map("subtract", 0, gather(logs, labels, 1, batch_dims=1))
+    losses = 0 - gather(logs, labels, 1, batch_dims=1)
     return [losses, logs.apply("exp") - hot]
